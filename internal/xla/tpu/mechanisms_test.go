@@ -109,6 +109,46 @@ func TestASoftmaxOfShortRowsStoresItsExponentials(t *testing.T) {
 	}
 }
 
+// The lengths are those of a sweep on the compiler. The product, the scale, the fill and the exponentials make four arrays.
+func TestLongMaskedAttentionStoresItsBroadcasts(t *testing.T) {
+	for _, c := range []struct {
+		device         string
+		length, stored int64
+	}{{"v6e", 2816, 2}, {"v6e", 3072, 4}, {"v7x", 4096, 4}, {"v5p", 4096, 2}} {
+		fill := strings.NewReplacer("ALL", fmt.Sprintf("[16,%d,%[1]d]", c.length), "T", fmt.Sprint(c.length)).Replace
+		p := testprog.Entry(t, fill(`q = f32[16,T,128] parameter(0)  k = f32[16,T,128] parameter(1)  mask = pred[T,T] parameter(2)
+			zero = f32[] constant(0)  least = f32[] constant(-inf)  tenth = f32[] constant(0.1)
+			raw = f32ALL dot(q, k), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={2}
+			scale = f32ALL broadcast(tenth), dimensions={}  scaled = f32ALL multiply(raw, scale)
+			masks = predALL broadcast(mask), dimensions={1,2}  fill = f32ALL broadcast(least), dimensions={}
+			s = f32ALL select(masks, scaled, fill)
+			m = f32[16,T] reduce(s, least), dimensions={2}, to_apply=most  ms = f32ALL broadcast(m), dimensions={0,1}
+			d = f32ALL subtract(s, ms)  e = f32ALL exponential(d)
+			z = f32[16,T] reduce(e, zero), dimensions={2}, to_apply=sum  zs = f32ALL broadcast(z), dimensions={0,1}
+			p = f32ALL divide(e, zs)
+			y = f32[16,T,128] dot(p, k), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={1}`))
+		if got := measure(t, p, c.device).Temporaries / (4 * 16 * c.length * c.length); got != c.stored {
+			t.Errorf("%+v: it stores %d arrays of scores", c, got)
+		}
+	}
+}
+
+// A DenseNet joins each layer's result to the last concatenate. The compiler joins all the parts afresh.
+func TestAConcatenateOfFivePartsIsStored(t *testing.T) {
+	for parts, stored := range map[int]bool{4: false, 5: true} {
+		body := "j1 = f32[65536,128] parameter(0)\n"
+		for n := 2; n <= parts; n++ {
+			body += fmt.Sprintf("x%d = f32[65536,128] parameter(%d)\nj%[1]d = f32[65536,%[3]d] concatenate(j%[2]d, x%[1]d), dimensions={1}\n",
+				n, n-1, 128*n)
+		}
+		p := testprog.Entry(t, body+fmt.Sprintf("w = f32[%d,128] parameter(%d)\n"+
+			"ROOT y = f32[65536,128] dot(j%[2]d, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}", 128*parts, parts))
+		if u := measure(t, p, "v5e"); u.Temporaries > mib != stored {
+			t.Errorf("with %d parts, it takes %d bytes of temporaries", parts, u.Temporaries)
+		}
+	}
+}
+
 // scan is a loop that reads the slices of one stack of 256 MiB, and writes NEW into another. It leaves the result in "filled".
 const scan = `zero = bf16[] constant(0)  empty = STACK broadcast(zero), dimensions={}  first = s32[] constant(0)
 	s = STATE tuple(first, stack, empty)  scan = STATE while(s), condition=more, body=layer

@@ -24,7 +24,7 @@ import (
 // Backend gives the compiler for a TPU.
 func Backend(d *device.Device) *xla.Backend {
 	target := live.Target{Device: d, Sharing: alias.SameShape}
-	algebra := simplify.Options{SinksFills: true, ShrinksReshapes: true, TrimsNests: true}
+	algebra := simplify.Options{SinksFills: true, ShrinksReshapes: true, TrimsNests: true, FlattensConcatenates: true}
 	return &xla.Backend{
 		Target: target,
 		Stages: []xla.Stage{

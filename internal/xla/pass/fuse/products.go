@@ -25,9 +25,12 @@ func (aroundProducts) limits() limits {
 	return limits{sharedMemory: scratchBytes, padsToConcatenate: true, columnsFirst: true, largestFirst: true}
 }
 
-func (aroundProducts) prepare(c *graph.Computation) {
+func (t aroundProducts) prepare(c *graph.Computation) {
 	repeatFills(c)
 	ir.Rewrite(c, windowMaximum)
+	if nestsScores[t.Chip.Name] {
+		ir.Rewrite(c, unnestScores)
+	}
 }
 
 func (aroundProducts) launch(*node, *edge) launch { return launch{} }
@@ -37,6 +40,8 @@ func (aroundProducts) fuses(in *graph.Instr) bool {
 		return true
 	}
 	switch in.Op {
+	case graph.OpBroadcast:
+		return in.Attrs.Kind != storedBroadcast
 	case graph.OpBitcast:
 		return isFusible(in) && !isRepeat(in)
 	case graph.OpGather, graph.OpScatter, graph.OpCopy, graph.OpReshape, graph.OpTranspose, graph.OpReduceWindow, graph.OpReverse:
@@ -114,7 +119,7 @@ func (t aroundProducts) worth(v *node) duration {
 		saving += t.totalTime(launch{}, v.flops*float64(len(v.users)-1), 0, 0)
 	}
 	switch {
-	case v.feedsOnlyBitcasts(),
+	case v.feedsOnlyBitcasts(), joinsMany(v.instr),
 		v.marks&multiplies != 0 && len(v.users) > 1,
 		v.reduced > 0 && (len(v.users) > 1 || v.users[0].paths&pastMove != 0), // a reduction is never repeated
 		v.isBetterAsEpilogue():
@@ -130,6 +135,10 @@ func (t aroundProducts) worth(v *node) duration {
 	}
 	return saving
 }
+
+// joinsMany reports whether a concatenate has too many parts to become a sum of pads. Each part is then written into one stored
+// array. A sweep on a v5e, a v5p and a v6e found that from five parts on, along any dimension, and whether or not they end on a tile.
+func joinsMany(in *graph.Instr) bool { return in.Op == graph.OpConcatenate && len(in.Operands) > 4 }
 
 // packsMask reports whether a producer chooses by a mask that the compiler stores as the bits of a word, along a short
 // dimension. The packing then stands between it and the product before it, and it is repeated whatever its arithmetic.

@@ -39,3 +39,58 @@ func windowMaximum(b *ir.Builder, in *graph.Instr) *graph.Instr {
 func isRowWindow(in *graph.Instr) bool {
 	return in.Op == graph.OpReduceWindow && in.Attrs.Kind == rowWindow
 }
+
+// nestsScores says where the compiler tries to compute long rows of scores inside a softmax's kernel.
+var nestsScores = map[string]bool{"v6e": true, "v7x": true}
+
+// storedBroadcast marks the broadcasts that unnestScores makes.
+const storedBroadcast = "stored"
+
+// unnestScores stores each broadcast between a product and its softmax at full size: a scale, a mask, its fill and a bias.
+// The compiler nests the product in the softmax's kernel, and takes it out again if the rows are too long. The broadcasts come out
+// with it, and are not fused back. A sweep of attention found that for heads of up to 256, once the product and the broadcasts
+// together have rows of 12,288 elements, and not at 11,264. With fewer queries than keys, the queries count.
+func unnestScores(b *ir.Builder, in *graph.Instr) *graph.Instr {
+	const deepestHead, longestRows = 256, 12288
+	if !isRowWindow(in) || in.Shape.Rank() < 2 {
+		return nil
+	}
+	product, chain, broadcasts := scoresOf(in)
+	if product == nil {
+		return nil
+	}
+	head := int64(1)
+	for _, dim := range product.Attrs.Dot.Contracting[0] {
+		head *= product.Operands[0].Shape.Dims[dim]
+	}
+	row := slices.Min(in.Shape.Dims[in.Shape.Rank()-2:])
+	if head > deepestHead || (1+broadcasts)*row < longestRows {
+		return nil
+	}
+	scores := product
+	for _, link := range slices.Backward(chain) {
+		operands := slices.Repeat([]*graph.Instr{scores}, len(link.Operands))
+		for i, o := range link.Operands {
+			if o.Op == graph.OpBroadcast {
+				operands[i] = b.Op(o.Op, o.Shape, &graph.Attrs{Dims: o.Attrs.Dims, Kind: storedBroadcast}, o.Operands[0])
+			}
+		}
+		scores = b.Like(link, link.Shape, operands...)
+	}
+	in.Operands[0] = scores
+	return nil
+}
+
+// scoresOf follows a chain of elementwise ops back to a dot, and counts the broadcasts that are their other operands.
+func scoresOf(softmax *graph.Instr) (product *graph.Instr, chain []*graph.Instr, broadcasts int64) {
+	const longestChain = 16
+	link := softmax.Operands[0]
+	for link.Op != graph.OpDot {
+		computed := slices.DeleteFunc(slices.Clone(link.Operands), func(o *graph.Instr) bool { return o.Op == graph.OpBroadcast })
+		if !link.Op.IsElementwise() || len(computed) != 1 || len(chain) == longestChain {
+			return nil, nil, 0
+		}
+		chain, broadcasts, link = append(chain, link), broadcasts+int64(len(link.Operands)-1), computed[0]
+	}
+	return link, chain, broadcasts
+}

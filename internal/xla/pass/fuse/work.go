@@ -123,7 +123,9 @@ func timesRead(in *graph.Instr, i int) float64 {
 	case graph.OpBroadcast, graph.OpSlice, graph.OpDynamicSlice, graph.OpGather:
 		return ratio
 	case graph.OpReduceWindow:
-		return ratio * windowSize(in)
+		if !isRowWindow(in) { // which holds its row on the chip
+			return ratio * windowSize(in)
+		}
 	case graph.OpDynamicUpdateSlice:
 		return 1 - float64(updates(in).Elements())/float64(max(1, in.Shape.Elements()))
 	}

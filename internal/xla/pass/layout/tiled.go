@@ -30,6 +30,7 @@ func (tiled) lower(t *target, c *graph.Computation) {
 	ir.Rewrite(c, t.splitReshape)
 	ir.Rewrite(c, t.splitTranspose)
 	ir.Rewrite(c, sliceBeforeCopying)
+	ir.Rewrite(c, convolveEitherWay)
 }
 
 // sliceBeforeCopying copies a dynamic slice into another order, and not the array that it is taken from.
@@ -40,6 +41,30 @@ func sliceBeforeCopying(b *ir.Builder, in *graph.Instr) *graph.Instr {
 	whole := in.Operands[0].Operands[0]
 	shape := ir.Laid(in.Shape.Type, in.Shape.Dims, whole.Shape.Order())
 	return b.Op(graph.OpCopy, in.Shape, nil, b.Like(in, shape, append([]*graph.Instr{whole}, in.Operands[1:]...)...))
+}
+
+// convolveEitherWay drops a copy beside a convolution that only exchanges the two dimensions of a tile. The matrix unit reads and
+// writes its tiles either way round, so the compiler's layout for a convolution only steers those of the ops around it.
+func convolveEitherWay(b *ir.Builder, in *graph.Instr) *graph.Instr {
+	switch {
+	case in.Op == graph.OpConvolution:
+		for i, o := range in.Operands {
+			if turnsTiles(o) {
+				in.Operands[i] = o.Operands[0]
+			}
+		}
+	case turnsTiles(in) && in.Operands[0].Op == graph.OpConvolution && b.Uses(in.Operands[0]) == 1:
+		return b.Like(in.Operands[0], in.Shape, in.Operands[0].Operands...)
+	}
+	return nil
+}
+
+func turnsTiles(in *graph.Instr) bool {
+	if !reorders(in) {
+		return false
+	}
+	from, to := in.Operands[0].Shape.Order(), in.Shape.Order()
+	return from[0] == to[1] && from[1] == to[0] && slices.Equal(from[2:], to[2:])
 }
 
 func (tiled) preferred(t *target, s *graph.Shape) order {

@@ -26,6 +26,8 @@ type Options struct {
 	SinksFills bool
 	// ShrinksReshapes splits a reduce or a broadcast in two, so that a reshape beside it is of the smaller array between.
 	ShrinksReshapes bool
+	// FlattensConcatenates joins the parts of a concatenate in place of its result, whatever else reads that.
+	FlattensConcatenates bool
 }
 
 // Run simplifies each computation, after those that it runs.
@@ -150,6 +152,9 @@ func (s *simplifier) simpler(b *ir.Builder, in *graph.Instr) *graph.Instr {
 	case graph.OpSlice:
 		return slice(b, in)
 	case graph.OpConcatenate:
+		if flat := flatParts(in); s.options.FlattensConcatenates && flat != nil {
+			return b.Concatenate(in.Attrs.Dims[0], flat...)
+		}
 		return concatenate(b, in)
 	case graph.OpPad:
 		return pad(b, in)

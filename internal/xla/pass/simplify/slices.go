@@ -85,6 +85,25 @@ func sliceJoined(b *ir.Builder, in *graph.Instr) *graph.Instr {
 	return b.Slice(b.Concatenate(dim, touched...), ranges)
 }
 
+// flatParts gives the operands of a concatenate, with those of any along the same dimension in its place. It is nil if there is none.
+func flatParts(in *graph.Instr) (flat []*graph.Instr) {
+	const most = 32 // a chain of concatenates would otherwise take quadratic time
+	for _, part := range in.Operands {
+		if part.Op == graph.OpConcatenate && part.Attrs.Dims[0] == in.Attrs.Dims[0] {
+			flat = append(flat, part.Operands...)
+		} else {
+			flat = append(flat, part)
+		}
+		if len(flat) > most {
+			return nil
+		}
+	}
+	if len(flat) == len(in.Operands) {
+		return nil
+	}
+	return flat
+}
+
 func concatenate(b *ir.Builder, in *graph.Instr) *graph.Instr {
 	dim, first := in.Attrs.Dims[0], in.Operands[0]
 	if len(in.Operands) == 1 {
