@@ -144,11 +144,12 @@ def failure(scratch: Path, ending: os.waitid_result) -> dict[str, str]:
     log = (scratch / "log").read_text(errors="replace")
     fatal = re.search(r"^(F\d{4} |ERROR:).*", log, re.M | re.S)
     how = "wrote no buffer assignment" if ending.si_status == 0 else f"ended with status {ending.si_status}"
-    if ending.si_code != os.CLD_EXITED:
-        how = f"was ended by {signal.Signals(ending.si_status).name}"
-    if how.endswith("SIGKILL"):
+    ended_by = "" if ending.si_code == os.CLD_EXITED else signal.Signals(ending.si_status).name
+    if ended_by:
+        how = f"was ended by {ended_by}"
+    if ended_by == "SIGKILL":
         how += ", which usually means that this machine ran out of memory"
-    return {"error": f"it {how}\n{fatal[0] if fatal else log}"}
+    return {"error": f"it {how}\n{fatal[0] if fatal else log}", "signal": ended_by}
 
 
 def watch(child: int, scratch: Path) -> dict[str, str]:

@@ -64,7 +64,8 @@ func (c *Compiler) Compile(ctx context.Context, text string, d *device.Device, d
 	made := entry.load()
 	if made == nil || usersDump() != "" {
 		made, err = c.run(ctx, text, t)
-		if _, isRefused := errors.AsType[*refusal](err); isRefused && t.withoutTriton() {
+		r, isRefused := errors.AsType[*refusal](err)
+		if mayBeTriton := isRefused && r.signal != "SIGKILL"; mayBeTriton && t.withoutTriton() {
 			if made, err = c.run(ctx, text, t); err == nil {
 				made.WithoutTriton = true
 			}
@@ -95,7 +96,11 @@ func usersDump() (folder string) {
 }
 
 // refusal is the compiler's own error.
-type refusal struct{ text string }
+type refusal struct {
+	text string
+	// signal is what ended the compiler, or "".
+	signal string
+}
 
 // Error gives the first lines, since the rest is usually the program or a stack.
 func (r *refusal) Error() string {
@@ -129,13 +134,14 @@ func (c *Compiler) run(ctx context.Context, text string, t *target) (*dump, erro
 	}
 	var answer struct {
 		dump
-		Error string `json:"error"`
+		Error  string `json:"error"`
+		Signal string `json:"signal"`
 	}
 	if err := json.Unmarshal(output, &answer); err != nil {
 		return nil, fmt.Errorf("%s printed something other than the compiler's answer: %w", c.Python, err)
 	}
 	if answer.Error != "" {
-		return nil, &refusal{answer.Error}
+		return nil, &refusal{answer.Error, answer.Signal}
 	}
 	return &answer.dump, nil
 }

@@ -1,4 +1,4 @@
-"""These run the real TPU compiler, with no chip."""
+"""These run the real compiler, with no chip: the TPU's if it is installed, or else the GPU's."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from functools import reduce
+from importlib.util import find_spec
 from pathlib import Path
 
 import jax
@@ -17,6 +18,9 @@ import memplan
 from memplan._binary import BINARY
 
 MIB = 1 << 20
+ON_TPU = find_spec("libtpu") is not None
+DEVICE, PLATFORM, COMPILER = ("v5e", "tpu", "libtpu") if ON_TPU else ("h100", "cuda", "jaxlib")
+pytestmark = pytest.mark.skipif(not ON_TPU and not find_spec("jax_cuda12_plugin"), reason="no compiler is installed")
 
 
 @pytest.fixture(autouse=True)
@@ -57,17 +61,17 @@ def wait_until(condition):
 
 
 def test_the_figure_is_the_whole_compiles_and_is_cached(tmp_path, scratch):
-    result = memplan.check(step, *shapes(65536), device="v5e", exact=True)
+    result = memplan.check(step, *shapes(65536), device=DEVICE, exact=True)
     assert (result.basis, result.verdict) == ("assigned", "fits")
-    assert "libtpu" in result.compiler and result.predicted_bytes
+    assert COMPILER in result.compiler and result.predicted_bytes
     assert any("test_exact.py" in buffer.source for buffer in result.buffers)
     whole = subprocess.run([sys.executable, __file__], capture_output=True, text=True, check=True).stdout
     assert result.peak_bytes == pytest.approx(int(whole), rel=1e-3)
     assert not list(scratch.glob("memplan-*"))
 
-    options = {"device": "v5e", "exact": True, "timeout": "1ms"}
-    lowered = jax.jit(step).trace(*shapes(65536)).lower(lowering_platforms=("tpu",))
-    first = memplan.check(lowered, device="v5e", exact=True)
+    options = {"device": DEVICE, "exact": True, "timeout": "1ms"}
+    lowered = jax.jit(step).trace(*shapes(65536)).lower(lowering_platforms=(PLATFORM,))
+    first = memplan.check(lowered, device=DEVICE, exact=True)
     assert memplan.check(lowered, **options).json == first.json
     for entry in (tmp_path / "cache" / "memplan").iterdir():
         entry.write_bytes(entry.read_bytes()[:-20])
@@ -76,13 +80,13 @@ def test_the_figure_is_the_whole_compiles_and_is_cached(tmp_path, scratch):
 
 
 def test_a_program_that_does_not_fit_gets_its_buffers():
-    result = memplan.check(step, *shapes(1 << 20), device="v6e-1", exact=True, memory="8GiB")
+    result = memplan.check(step, *shapes(1 << 20), device=DEVICE, exact=True, memory="8GiB")
     assert (result.fits, result.verdict) == (False, "does-not-fit")
     assert sum(buffer.bytes for buffer in result.buffers) + result.unused_bytes == result.peak_bytes > 16 << 30
 
 
 def test_the_largest_batch_is_proved():
-    found = memplan.max_batch(step, *shapes(1000), device="v5e", exact=True)
+    found = memplan.max_batch(step, *shapes(1000), device=DEVICE, exact=True)
     proved = {row.batch: not row.over for row in found.table if row.exact}
     assert proved[found.max_batch] and not proved[found.max_batch + 1]
 
@@ -93,8 +97,8 @@ def test_a_plan_is_proved_and_written_as_a_program_that_compiles(form, tmp_path)
         return jax.grad(lambda w: reduce(lambda x, _: jnp.tanh(x @ w), range(8), x).sum())(w)
 
     path = tmp_path / "plan.txt"
-    before = memplan.check(deep, *shapes(65536), device="v5e", exact=True)
-    options = {"device": "v5e", "exact": True, "memory": str(before.peak_bytes * 9 // 10)}
+    before = memplan.check(deep, *shapes(65536), device=DEVICE, exact=True)
+    options = {"device": DEVICE, "exact": True, "memory": str(before.peak_bytes * 9 // 10)}
     plan = memplan.fit(deep, *shapes(65536), only=["remat"], output=path, format=form, **options)
     assert plan.fits and plan.compiler == before.compiler
     assert memplan.check(path, **options).peak_bytes == plan.peak_bytes < before.peak_bytes
@@ -103,15 +107,17 @@ def test_a_plan_is_proved_and_written_as_a_program_that_compiles(form, tmp_path)
 def test_hlo_with_a_copy_compiles(tmp_path):
     path = tmp_path / "step.hlo"
     path.write_text("HloModule m\nENTRY main {\n x = f32[1024,1024] parameter(0)\n ROOT y = f32[1024,1024] copy(x)\n}")
-    assert memplan.check(path, device="v5e", exact=True).output_bytes == 4 * MIB
+    assert memplan.check(path, device=DEVICE, exact=True).output_bytes == 4 * MIB
 
 
 def test_the_users_flags_apply_and_are_named(monkeypatch):
-    monkeypatch.setenv("LIBTPU_INIT_ARGS", "--xla_tpu_scoped_vmem_limit_kib=32768")
-    assert "vmem_limit_kib" in memplan.check(step, *shapes(256), device="v5e", exact=True).compiler
-    monkeypatch.setenv("LIBTPU_INIT_ARGS", "--no_such_flag=1")
+    variable = "LIBTPU_INIT_ARGS" if ON_TPU else "XLA_FLAGS"
+    flag = "xla_tpu_scoped_vmem_limit_kib=32768" if ON_TPU else "xla_gpu_enable_triton_gemm=false"
+    monkeypatch.setenv(variable, f"--{flag}")
+    assert flag in memplan.check(step, *shapes(256), device=DEVICE, exact=True).compiler
+    monkeypatch.setenv(variable, "--no_such_flag=1")
     with pytest.raises(memplan.Error, match="no_such_flag"):
-        memplan.check(step, *shapes(256), device="v5e", exact=True)
+        memplan.check(step, *shapes(256), device=DEVICE, exact=True)
 
 
 def test_state_on_the_host_is_not_the_devices():
@@ -126,8 +132,8 @@ def test_state_on_the_host_is_not_the_devices():
 
 @pytest.mark.parametrize("victim", ["interrupt", "kill", "crash"])
 def test_nothing_is_left_behind(victim, repository, scratch):
-    job = repository / "testdata/hlo/moe30b-v5p64-experts8.mlir.gz"
-    line = [BINARY, "check", job, "--device", "v5p", "--exact", "--python", sys.executable]
+    job, device = ("moe30b-v5p64-experts8.mlir.gz", "v5p") if ON_TPU else ("bert-b32.hlo.gz", DEVICE)
+    line = [BINARY, "check", repository / "testdata/hlo" / job, "--device", device, "--exact", "--python", sys.executable]
     process = subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_until(lambda: list(scratch.glob("*/module_*")))
     if victim == "crash":
@@ -145,7 +151,7 @@ if __name__ == "__main__":  # the whole compile, which must not load libtpu into
     import compiler
 
     compiler.isolate()
-    target = subprocess.check_output([BINARY, "devices", "--device", "v5e", "--target", "1"])
+    target = subprocess.check_output([BINARY, "devices", "--device", DEVICE, "--target", "1"])
     device = jax.NamedSharding(jax.sharding.Mesh(compiler.devices(json.loads(target)), "x"), jax.P())
     stats = jax.jit(step, in_shardings=device).lower(*shapes(65536)).compile().memory_analysis()
     print(stats.argument_size_in_bytes + stats.output_size_in_bytes + stats.temp_size_in_bytes)
