@@ -9,14 +9,12 @@ const (
 	memFraction = "XLA_CLIENT_MEM_FRACTION (in place of the older XLA_PYTHON_CLIENT_MEM_FRACTION)"
 	donate      = "Donate the arguments that the step replaces (donate_argnums in JAX), " +
 		"so that its results reuse their memory."
-	serveLess = "Lower vLLM's max_num_seqs or max_num_batched_tokens. Or lower gpu_memory_utilization, " +
-		"which shrinks the KV cache and leaves more for the rest."
 )
 
 // notJAX reports whether the log shows another framework, and no sign of JAX.
 func (q *inquiry) notJAX() bool {
 	s := q.setting
-	return s.TorchXLA || !s.JAX && (s.TensorFlow || s.Torch || s.VLLM)
+	return s.TorchXLA || !s.JAX && (s.TensorFlow || s.Torch || s.Server != "")
 }
 
 // smi names the tool that lists a GPU's users.
@@ -89,8 +87,8 @@ func (q *inquiry) shrinkArguments(arguments, results int64) {
 func (q *inquiry) shrinkTemporaries(size int64) {
 	n := q.divisor(size)
 	switch {
-	case q.setting.VLLM:
-		q.Suggest(size-size/n, serveLess)
+	case q.setting.Server != "":
+		q.serveLess(size - size/n)
 		return
 	case n > 2:
 		q.Suggest(size-size/n, "Divide the batch on each device by %d, and accumulate gradients. "+
@@ -128,8 +126,8 @@ func (q *inquiry) suggestGraph() {
 // suggestCensus says how to see what is on the device between programs.
 func (q *inquiry) suggestCensus() {
 	switch s := q.setting; {
-	case s.VLLM:
-		q.Suggest(0, serveLess)
+	case s.Server != "":
+		q.serveLess(0)
 	case s.TorchXLA:
 		q.Suggest(0, "To see when the memory fills, print torch_xla.core.xla_model.get_memory_info() after each step. "+
 			"PT_XLA_DEBUG_LEVEL=2 prints the sizes of each graph.")

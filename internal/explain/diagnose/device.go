@@ -54,7 +54,7 @@ func (q *inquiry) findDevice() string {
 // limitOn is what the framework that wrote the report gets of a device.
 func (q *inquiry) limitOn(d *device.Device) int64 {
 	switch q.report.Kind {
-	case logs.PyTorch, logs.MPS, logs.ServerStart, logs.KVCache, logs.Startup, logs.Backoff, logs.Library, logs.Driver:
+	case logs.PyTorch, logs.MPS, logs.CuPy, logs.ServerStart, logs.KVCache, logs.Startup, logs.Backoff, logs.Library, logs.Driver:
 		return d.Memory
 	}
 	switch {

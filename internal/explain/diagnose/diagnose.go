@@ -44,6 +44,7 @@ var rules = map[logs.Kind]func(*inquiry){
 	logs.ServerStart: (*inquiry).serverStart,
 	logs.KVCache:     (*inquiry).kvCache,
 	logs.MPS:         (*inquiry).mps,
+	logs.CuPy:        (*inquiry).cupy,
 	logs.Startup:     (*inquiry).startup,
 	logs.Library:     (*inquiry).library,
 	logs.Driver:      (*inquiry).driver,

@@ -61,8 +61,8 @@ func (q *inquiry) library() {
 
 func (q *inquiry) shrinkPool() {
 	switch s := q.setting; {
-	case s.VLLM:
-		q.Suggest(0, serveLess)
+	case s.Server != "":
+		q.serveLess(0)
 	case s.Torch && !s.JAX && !s.TorchXLA:
 		q.Suggest(0, "Leave more of the card free: lower the batch, "+
 			"or call torch.cuda.empty_cache() before this point.")

@@ -74,6 +74,14 @@ var frameworkSamples = []sample{
 		"the estimated maximum model length is 2048.",
 		"hbm", KVCache, 0, 0, 4 * gib, "leave 1.00 GiB|max_model_len to 2048"},
 	{"ValueError: No available memory for the cache blocks.", "hbm", KVCache, 0, 0, 0, "quantize"},
+	{"RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.", "hbm", KVCache, 0, 0, 0, "SGLang|Raise --mem"},
+	{"ValueError: Loaded weights leave no GPU memory for the KV cache under --mem-fraction-static=0.5.",
+		"hbm", KVCache, 0, 0, 0, "SGLang|--tp-size"},
+	{"File \"/sglang/srt/models/llama.py\"\nCUDA out of memory. Tried to allocate 20.00 MiB.",
+		"hbm", Unknown, 0, 0, 20 * mib, "lower --mem-fraction-static"},
+	{"Out of memory allocating 107,374,182,400 bytes (allocated so far: 0 bytes).", "hbm", OneTensor, 0, 0, 100 * gib, "by itself"},
+	{"Out of memory allocating 512 bytes (allocated so far: 1,073,741,824 bytes, limit set to: 1,073,741,824 bytes).",
+		"hbm", Cap, gib, gib, 512, "CUPY_GPU_MEMORY_LIMIT"},
 	{"tpu-total-not-temporaries.log",
 		"hbm", Unknown, 20 * gib, 15.75 * gib, 0, "the whole program's|--graph step.mlir"},
 	{"tpu-temporaries-wrapped.log", "hbm", Unknown, 43057047142, 33543694582, 0, "the whole program's"},
@@ -92,6 +100,7 @@ var hostSamples = []sample{
 		"host", Unknown, 0, 0, 0, "resources.limits.memory"},
 	{"DataLoader worker (pid 71) is killed by signal: Killed.",
 		"host", Unknown, 0, 0, 0, "does not prove|loader workers"},
+	{"./train.sh: line 7:  4711 Killed      python train.py\ndone", "host", Unknown, 0, 0, 0, "does not prove"},
 }
 
 func TestAdviceFitsTheFrameworkAndTheFigures(t *testing.T) {
@@ -139,6 +148,15 @@ func TestARetryIsLeftOutBesideAFailure(t *testing.T) {
 	refusal := func(s string) bool { return strings.Contains(s, "refused the allocator 12.00 GiB") }
 	if len(findings) != 1 || findings[0].Requested != 4*gib || !slices.ContainsFunc(findings[0].Evidence, refusal) {
 		t.Errorf("got %+v", findings)
+	}
+}
+
+// The word is too common to mean anything elsewhere.
+func TestKilledAloneIsAFailureOnlyAtTheEnd(t *testing.T) {
+	for text, want := range map[string]int{"step 10, loss 3.2\nKilled\n": 1, "Killed 3 stale workers\nstep 1": 0} {
+		if findings := explainText(t, text, Options{}); len(findings) != want {
+			t.Errorf("%q: got %+v", text, findings)
+		}
 	}
 }
 

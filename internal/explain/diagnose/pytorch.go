@@ -36,7 +36,7 @@ func (q *inquiry) pytorch() {
 		q.Cause = OtherProcess
 	case q.tooLarge():
 		q.oneTensor("the one asked for", nil, q.Requested)
-	case allocated > q.Limit/2 || q.setting.VLLM:
+	case allocated > q.Limit/2 || q.setting.Server != "":
 		q.liveTensors("torch.cuda.memory_allocated()")
 	case !crowded:
 		q.Suggest(0, "Lower the batch, or the size of the inputs.")
@@ -47,7 +47,7 @@ func (q *inquiry) pytorch() {
 			"(PYTORCH_CUDA_ALLOC_CONF in older releases), "+
 			"so that the cache's pieces can be joined.")
 	}
-	if !q.setting.VLLM {
+	if q.setting.Server == "" {
 		q.Suggest(0, "To see who made each tensor, call torch.cuda.memory._record_memory_history() at the start, "+
 			"and _dump_snapshot() on the failure.")
 	}
@@ -81,10 +81,10 @@ func (q *inquiry) hadRoom() bool {
 
 // liveTensors explains a memory that the process's own tensors fill. The gauge is the call that measures them.
 func (q *inquiry) liveTensors(gauge string) {
-	if q.setting.VLLM {
+	if q.setting.Server != "" {
 		q.Note("The server's weights, KV cache and activations fill the memory, not this request.")
-		q.Suggest(0, serveLess)
-		q.Suggest(0, "If it failed while loading the weights, quantize them, or spread them with tensor_parallel_size.")
+		q.serveLess(0)
+		q.Suggest(0, "If it failed while loading the weights, quantize them, or spread them by tensor parallelism.")
 		return
 	}
 	q.Note("Live tensors fill the memory, not this request. " +

@@ -123,7 +123,7 @@ func isOneOp(module string) bool {
 func (q *inquiry) resident(evidence string) {
 	q.Cause = Resident
 	q.Note("%s", evidence)
-	if !q.setting.VLLM {
+	if q.setting.Server == "" {
 		q.Suggest(0, "Hold less between steps: delete old copies and kept results, "+
 			"and shard the weights and optimizer state or store them in fewer bits.")
 	}

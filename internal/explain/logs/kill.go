@@ -33,4 +33,7 @@ var killPhrases = []phrase{
 	aside(Killed, Host, "", `killed by signal: Killed`),
 	aside(Killed, Host, "", `Signal 9 \(SIGKILL\) received`),
 	aside(Killed, Host, "", `exit code 137`),
+	// A shell prints the word alone, or in a script after the line's number and the process's.
+	aside(Killed, Host, "", `Killed$`),
+	aside(Killed, Host, "", `: line \d+: \d+ Killed`).marked("Killed"),
 }

@@ -9,8 +9,8 @@ import (
 
 // phrases are those of every reader. Where two start at one place, the earlier wins.
 var phrases = slices.Concat(
-	tpuCompilePhrases, tpuRunPhrases, gpuPhrases, listPhrases, rematPhrases, bfcPhrases, pytorchPhrases, hostPhrases,
-	driverPhrases, vllmPhrases, killPhrases, settingPhrases,
+	tpuCompilePhrases, tpuRunPhrases, gpuPhrases, listPhrases, rematPhrases, bfcPhrases, pytorchPhrases, cupyPhrases, hostPhrases,
+	driverPhrases, serverPhrases, killPhrases, settingPhrases,
 )
 
 // A phrase is a piece of a report, and what to do on meeting it. The strings are the pattern's groups.

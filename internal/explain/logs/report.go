@@ -26,11 +26,12 @@ const (
 	XLAGPU
 	BFC
 	TPURun
-	// ServerStart and KVCache are the checks that vLLM makes before it serves.
+	// ServerStart and KVCache are the checks that a server makes before it serves.
 	ServerStart
 	KVCache
 	PyTorch
 	MPS
+	CuPy
 	// Startup is a card with no room for a context, and Library one with none for what is allocated beside the pool.
 	Startup
 	Library

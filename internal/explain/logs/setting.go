@@ -2,7 +2,9 @@ package logs
 
 // Setting is what a log shows, anywhere in it, of the software and the machine. Advice depends on it.
 type Setting struct {
-	JAX, TensorFlow, Torch, TorchXLA, VLLM bool
+	JAX, TensorFlow, Torch, TorchXLA bool
+	// Server is VLLM, SGLang or "".
+	Server string
 	// Maker is the GPU's, if the log shows that it is not NVIDIA.
 	Maker string
 	// Refused is the first request for a pool that the driver refused, or 0.
@@ -21,8 +23,9 @@ var settingPhrases = []phrase{
 	shows(`torch_xla`, func(s *Setting) { s.TorchXLA = true }),
 	shows(`Bad StatusOr access`, func(s *Setting) { s.TorchXLA = true }),
 	shows(`Exception in device=TPU`, func(s *Setting) { s.TorchXLA = true }),
-	shows(`/vllm/(?:v1|worker|engine|model_executor)/`, func(s *Setting) { s.VLLM = true }),
-	shows(`lowering max_num_seqs`, func(s *Setting) { s.VLLM = true }),
+	shows(`/vllm/(?:v1|worker|engine|model_executor)/`, func(s *Setting) { s.Server = VLLM }),
+	shows(`lowering max_num_seqs`, func(s *Setting) { s.Server = VLLM }),
+	shows(`/sglang/srt/`, func(s *Setting) { s.Server = SGLang }),
 
 	on(`Graph input size: `+binarySize, func(w *writer, m []string) {
 		s := &w.log.Setting

@@ -30,6 +30,13 @@ func (q *inquiry) serverStart() {
 func (q *inquiry) kvCache() {
 	r := q.report
 	q.Cause = KVCache
+	if r.By == logs.SGLang {
+		q.Summary = "SGLang did not start: the weights leave none of its share of the device for the KV cache."
+		q.Suggest(0, "Raise --mem-fraction-static. That leaves less for activations, so lower --chunked-prefill-size if they then fail.")
+		q.Suggest(0, "Quantize the weights, or spread them with --tp-size.")
+		q.suggestOtherUsers(0)
+		return
+	}
 	q.Summary = "vLLM did not start: the weights and activations leave no memory for the KV cache."
 	if r.Tokens > 0 {
 		q.Summary = fmt.Sprintf("vLLM did not start: its KV cache cannot hold one request of %s tokens.",
@@ -53,4 +60,15 @@ func (q *inquiry) kvCache() {
 	} else {
 		q.Suggest(0, "Lower max_num_seqs and max_num_batched_tokens, which size the activations.")
 	}
+}
+
+// serveLess leaves a server more room beside its KV cache.
+func (q *inquiry) serveLess(saves int64) {
+	if q.setting.Server == logs.SGLang {
+		q.Suggest(saves, "Lower SGLang's --chunked-prefill-size or --max-running-requests. Or lower --mem-fraction-static, "+
+			"which shrinks the KV cache and leaves more for the rest.")
+		return
+	}
+	q.Suggest(saves, "Lower vLLM's max_num_seqs or max_num_batched_tokens. Or lower gpu_memory_utilization, "+
+		"which shrinks the KV cache and leaves more for the rest.")
 }
