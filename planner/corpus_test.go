@@ -30,6 +30,7 @@ const (
 type corpusCase struct {
 	name, path string
 	Total      int64 `json:"total_bytes"`
+	Newest     int64 `json:"newest_total_bytes"`
 	Devices    int   `json:"devices"`
 }
 
@@ -148,6 +149,9 @@ func TestCorpusPredicted(t *testing.T) {
 			t.Logf("off by %+.2f%%", 100*miss)
 			if r.Basis != planner.Predicted || miss < -predictedUnderBound || miss > predictedOverBound {
 				t.Errorf("the %s figure is not within -%g%% to +%g%%", r.Basis, 100*predictedUnderBound, 100*predictedOverBound)
+			}
+			if r.High-r.Constants < c.Newest {
+				t.Errorf("the range ends at %d, and the newest JAX needs %d", r.High-r.Constants, c.Newest)
 			}
 			lock.Lock()
 			defer lock.Unlock()

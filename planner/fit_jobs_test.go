@@ -26,7 +26,7 @@ var expertRows = []struct {
 	{"llama70b-v6e256-offload", "v6e-256", 13 * gibibyte, []string{"order"}, []string{"barrier"}},
 	{"serve-decode-scan-s20", "v5e-4", 8 * gibibyte, nil, []string{"carry"}},
 	{"qwen4b-v6e8-b2", "v6e-8", 13 * gibibyte, []string{"offload"}, []string{"offload_stack"}},
-	{"moe7b-explicit", "v6e-8", 16 * gibibyte, []string{"offload"}, []string{"offload_state"}},
+	{"moe7b-explicit", "v6e-8", 20 * gibibyte, []string{"offload"}, []string{"offload_state"}},
 }
 
 func actionsOf(p *planner.Proposal) (actions []string) {

@@ -22,6 +22,7 @@ func TestCompiledIsWhatXLAReachesUnderALimit(t *testing.T) {
 		Name   string
 		Usable int64
 		Total  int64 `json:"total_bytes"`
+		Newest int64 `json:"newest_total_bytes"`
 		Fits   bool
 	}
 	if err := json.Unmarshal(must(os.ReadFile(filepath.Join(corpusDir, "truth-limited.json"))), &cases); err != nil {
@@ -32,7 +33,7 @@ func TestCompiledIsWhatXLAReachesUnderALimit(t *testing.T) {
 		r := must(planner.Estimate(recorded(t, c.Name), limited("h100", c.Usable), planner.Options{}))
 		truth := c.Total + r.Constants
 		miss := float64(r.Compiled)/float64(truth) - 1
-		if miss < -predictedUnderBound || miss > predictedOverBound || r.High < truth || r.Fits && !c.Fits {
+		if miss < -predictedUnderBound || miss > predictedOverBound || r.High < max(truth, c.Newest+r.Constants) || r.Fits && !c.Fits {
 			t.Errorf("%s within %d: %s with %d, at most %d; want %d", c.Name, c.Usable, r.Verdict, r.Compiled, r.High, truth)
 		}
 		if math.Abs(miss) <= 0.025 {

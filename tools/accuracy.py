@@ -4,6 +4,7 @@
     accuracy.py                                           the errors and the range; needs only Go
     accuracy.py --oracle PYTHON --time [NAME...]          also time `check` beside XLA's compile
     accuracy.py --oracle PYTHON --record DIR [NAME...]    first record testdata/hlo again
+    accuracy.py --record-newest PYTHON [NAME...]          first compile the H100's programs with the newest JAX
     accuracy.py --record-tpu PYTHON [NAME...]             first compile the TPUs' programs again
 
 PYTHON is the interpreter that oracle/setup.sh installed. With no NAME, every program of testdata/hlo is taken.
@@ -32,6 +33,7 @@ BEFORE, AFTER = "{}.hlo.gz", {"h100": "{}.after.hlo.gz", "v5e": "v5e/{}.after.hl
 LARGEST_AFTER = 50_000  # bytes of gzipped optimized HLO worth keeping for a new program
 NOTABLE = 0.02  # an error that the page lists by name
 CHECK_RUNS = 9
+NEWEST = "newest_total_bytes"
 
 
 @dataclass
@@ -115,6 +117,9 @@ def errors_part(binary: Path) -> str:
             "scheduled": score(binary, device, AFTER[device], truths),
         }
         rows = [(device, basis, scores) for basis, scores in groups.items() if scores]
+        if device == "h100":
+            newest = {name: t | {"total_bytes": t[NEWEST]} for name, t in truths.items() if NEWEST in t}
+            rows.append((device, "predicted, newest JAX", score(binary, device, BEFORE, newest)))
         if device == "v5e":
             rows.append(("v4 to v7x", "predicted, real jobs", score_jobs(binary)))
         for label, basis, scores in rows:
@@ -130,7 +135,7 @@ def errors_part(binary: Path) -> str:
             notable += [
                 [label, basis, f"`{s.name}`", f"{s.error:+.1%}", f"{s.low:+.1%} to {s.high:+.1%}"]
                 for s in sorted(scores, key=lambda s: -abs(s.error))
-                if abs(s.error) > NOTABLE and (device == "h100" or not s.held)
+                if abs(s.error) > NOTABLE and not s.held
             ]
     heads = [
         "Device",
@@ -146,7 +151,7 @@ def errors_part(binary: Path) -> str:
     return "\n\n".join(
         [
             table(heads, *summary),
-            f"These are off by over {NOTABLE:.0%}. For a TPU, only those outside their range are listed.",
+            f"These are outside their range, and off by over {NOTABLE:.0%}.",
             table(["Device", "Basis", "Program", "Error", "Range"], *notable),
         ]
     )
@@ -198,6 +203,14 @@ def record(python: str, folder: Path, names: list[str]) -> None:
     write_truths(TRUTHS["h100"], truths)
 
 
+def record_newest(python: str, names: list[str]) -> None:
+    truths = json.loads(TRUTHS["h100"].read_text())
+    for name in (n for n in names if n in truths):
+        got = json.loads(output([python, ORACLE / "oracle.py", CORPUS / BEFORE.format(name)]))
+        truths[name][NEWEST] = got["total_bytes"]
+        write_truths(TRUTHS["h100"], truths)
+
+
 def record_tpu(python: str, names: list[str]) -> None:
     """Compiles again those of the programs that have a truth for the v5e."""
     truths = json.loads(TRUTHS["v5e"].read_text())
@@ -243,13 +256,14 @@ def main() -> None:
     parser.add_argument("--oracle", metavar="PYTHON", help="the Python that has the GPU compiler")
     parser.add_argument("--time", action="store_true", help="time check beside XLA's compile")
     parser.add_argument("--record", type=Path, metavar="DIR", help="record the programs, by way of this folder")
+    parser.add_argument("--record-newest", metavar="PYTHON", help="renew the H100's totals from the newest JAX")
     parser.add_argument("--record-tpu", metavar="PYTHON", help="renew the TPUs' truths, with that compiler's Python")
     args = parser.parse_args()
     if (args.time or args.record) and not args.oracle:
         parser.error("--time and --record need --oracle")
-    if args.names and not (args.time or args.record or args.record_tpu):
+    if args.names and not (args.time or args.record or args.record_newest or args.record_tpu):
         parser.error("names go with --time or --record; the errors are always of every program")
-    for python in args.oracle, args.record_tpu:
+    for python in args.oracle, args.record_newest, args.record_tpu:
         if python and not shutil.which(python):
             parser.error(f"{python} is not a program; tools/oracle/setup.sh installs it")
     names = args.names or list(json.loads(TRUTHS["h100"].read_text()))
@@ -258,6 +272,8 @@ def main() -> None:
     truths = json.loads(TRUTHS["h100"].read_text())
     if unknown := [name for name in names if name not in truths | json.loads(JOBS.read_text())]:
         parser.error(f"not in testdata: {', '.join(unknown)}")
+    if args.record_newest:
+        record_newest(located(args.record_newest), names)
     if args.record_tpu:
         record_tpu(located(args.record_tpu), names)
         record_jobs(located(args.record_tpu), args.names)

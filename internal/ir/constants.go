@@ -73,9 +73,9 @@ func IsScalarBroadcast(in *graph.Instr) bool {
 	return in.Op == graph.OpBroadcast && in.Operands[0].Shape.Rank() == 0
 }
 
-// ReducerOp gives the op of a reducer that only applies one to its two parameters, or else OpOpaque.
+// ReducerOp gives the op of a reducer that only applies an elementwise one to its two parameters, or else OpOpaque.
 func ReducerOp(c *graph.Computation) graph.Op {
-	if len(c.Params) != 2 || len(c.Instrs) != 3 || len(c.Root.Operands) != 2 {
+	if len(c.Params) != 2 || len(c.Instrs) != 3 || len(c.Root.Operands) != 2 || !c.Root.Op.IsElementwise() {
 		return graph.OpOpaque
 	}
 	return c.Root.Op

@@ -39,8 +39,8 @@ type Stage struct {
 	Run  func(*Compilation)
 	// OnFused says that the stage also runs on a program that came already fused, though with no schedule.
 	OnFused bool
-	// Alternative is nil unless the compiler may decide otherwise once it runs on the real device.
-	Alternative *Alternative
+	// Alternatives are what the compiler may decide instead, on the real device or in another release.
+	Alternatives []Alternative
 }
 
 // An Alternative takes the place of a stage. Its decision reaches through the whole program, so the only way to price
@@ -49,6 +49,8 @@ type Alternative struct {
 	// Matters reports whether it could change this program.
 	Matters func(*graph.Program) bool
 	Run     func(*Compilation)
+	// Doubt is as an Uncertainty's. It is empty for what only the real device settles, and so no compile without one.
+	Doubt string
 }
 
 // Compilation is a program on its way through the stages, with what they have found that the user should hear of.

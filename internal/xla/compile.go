@@ -53,18 +53,24 @@ func dropControlInputs(p *graph.Program) {
 }
 
 // pending waits for a measurement that runs beside the main one.
-type pending func() (*usage.Usage, error)
+type pending struct {
+	doubt string
+	wait  func() (*usage.Usage, error)
+}
 
 // compile runs the stages, and starts a measurement of each alternative that it passes.
 func (b *Backend) compile(c *Compilation, stages []Stage) (alternatives []pending, err error) {
 	for i, s := range stages {
-		if !c.query.Candidate && s.Alternative != nil && s.Alternative.Matters(c.Program) {
+		for _, a := range s.Alternatives {
+			if c.query.Candidate || !a.Matters(c.Program) {
+				continue
+			}
 			fork, err := inline.Clone(c.Program)
 			if err != nil {
 				return nil, err
 			}
-			instead := Stage{Name: s.Name, Run: s.Alternative.Run}
-			alternatives = append(alternatives, b.finishBeside(fork, append([]Stage{instead}, stages[i+1:]...)))
+			instead := Stage{Name: s.Name, Run: a.Run}
+			alternatives = append(alternatives, pending{a.Doubt, b.finishBeside(fork, append([]Stage{instead}, stages[i+1:]...))})
 		}
 		if err := s.guarded(c); err != nil {
 			return nil, err
@@ -81,7 +87,7 @@ func (s Stage) guarded(c *Compilation) (err error) {
 }
 
 // finishBeside takes a program through the remaining stages on another goroutine.
-func (b *Backend) finishBeside(p *graph.Program, stages []Stage) pending {
+func (b *Backend) finishBeside(p *graph.Program, stages []Stage) func() (*usage.Usage, error) {
 	var m measurement
 	var err error
 	done := make(chan struct{})

@@ -20,12 +20,16 @@ func (b *Backend) boundPredicted(m measurement, alternatives []pending) error {
 		}
 	}
 	above = max(above, b.Alignment) // even a program with no temporaries may get one
-	for _, wait := range alternatives {
-		other, err := wait()
+	for _, a := range alternatives {
+		other, err := a.wait()
 		if err != nil {
 			return err
 		}
-		u.Low, u.High = min(u.Low, other.Peak), max(u.High, other.Peak+b.scratch(other, true))
+		if a.doubt == "" {
+			u.Low, u.High = min(u.Low, other.Peak), max(u.High, other.Peak+b.scratch(other, true))
+		} else if below = max(below, u.Peak-other.Peak); other.Peak-u.Peak > above {
+			above, u.Doubt = other.Peak-u.Peak, a.doubt
+		}
 	}
 	u.TunedBelow, u.TunedAbove = u.Peak-u.Low, u.High-u.Peak
 	u.Low, u.High = max(u.Low-below, u.Peak-u.Temporaries), u.High+above

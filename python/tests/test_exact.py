@@ -133,7 +133,8 @@ def test_state_on_the_host_is_not_the_devices():
 @pytest.mark.parametrize("victim", ["interrupt", "kill", "crash"])
 def test_nothing_is_left_behind(victim, repository, scratch):
     job, device = ("moe30b-v5p64-experts8.mlir.gz", "v5p") if ON_TPU else ("bert-b32.hlo.gz", DEVICE)
-    line = [BINARY, "check", repository / "testdata/hlo" / job, "--device", device, "--exact", "--python", sys.executable]
+    file = repository / "testdata/hlo" / job
+    line = [BINARY, "check", file, "--device", device, "--exact", "--python", sys.executable]
     process = subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_until(lambda: list(scratch.glob("*/module_*")))
     if victim == "crash":

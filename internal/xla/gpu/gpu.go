@@ -87,10 +87,13 @@ func matmulStage(d *device.Device) xla.Stage {
 	if !hasTriton(d) {
 		return xla.Stage{Name: "matmul", Run: library}
 	}
-	return xla.Stage{
-		Name: "matmul", Run: func(c *xla.Compilation) { matmul.Generate(c.Program, d.Card) },
-		Alternative: &xla.Alternative{Run: library, Matters: func(p *graph.Program) bool { return xla.HasOp(p, graph.OpDot) }},
+	generate := func(release matmul.Release) func(*xla.Compilation) {
+		return func(c *xla.Compilation) { matmul.Generate(c.Program, d.Card, release) }
 	}
+	return xla.Stage{Name: "matmul", Run: generate(matmul.Modelled), Alternatives: []xla.Alternative{
+		{Run: library, Matters: func(p *graph.Program) bool { return xla.HasOp(p, graph.OpDot) }},
+		{Run: generate(matmul.Newest), Matters: matmul.HasTurnedOperand, Doubt: "a newer JAX fuses a transpose into a product"},
+	}}
 }
 
 func expansions(capability int) expand.Rules {

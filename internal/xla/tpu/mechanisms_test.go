@@ -138,8 +138,8 @@ func TestAConcatenateOfFivePartsIsStored(t *testing.T) {
 	for parts, stored := range map[int]bool{4: false, 5: true} {
 		body := "j1 = f32[65536,128] parameter(0)\n"
 		for n := 2; n <= parts; n++ {
-			body += fmt.Sprintf("x%d = f32[65536,128] parameter(%d)\nj%[1]d = f32[65536,%[3]d] concatenate(j%[2]d, x%[1]d), dimensions={1}\n",
-				n, n-1, 128*n)
+			body += fmt.Sprintf("x%d = f32[65536,128] parameter(%d)\n"+
+				"j%[1]d = f32[65536,%[3]d] concatenate(j%[2]d, x%[1]d), dimensions={1}\n", n, n-1, 128*n)
 		}
 		p := testprog.Entry(t, body+fmt.Sprintf("w = f32[%d,128] parameter(%d)\n"+
 			"ROOT y = f32[65536,128] dot(j%[2]d, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}", 128*parts, parts))

@@ -17,19 +17,22 @@ const (
 	noAxis  = -100
 )
 
+// generated is the kind of fusion that a generated kernel is.
+const generated = "kCustom"
+
 // generator grows one kernel at a time.
 type generator struct {
 	c      *graph.Computation
 	users  [][]*graph.Instr
 	inside []*graph.Instr
-	// rows is the axis that may lie in two runs, and free the one along which parts may be joined.
-	rows, free int
-	split      bool
-	depth      int64
+	// rows is the axis that may lie in two runs, loose the one that may lie anyhow, and free the one along which parts may be joined.
+	rows, loose, free int
+	split             bool
+	depth             int64
 }
 
 // generate is GemmFusion.
-func generate(c *graph.Computation) {
+func generate(c *graph.Computation, release Release) {
 	g := &generator{c: c, users: ir.Users(c)}
 	for _, dot := range ir.PostOrder(c) {
 		if !isProduct(dot) || !supportsTypes(dot) || dot.Shape.Type == graph.Pred {
@@ -37,18 +40,24 @@ func generate(c *graph.Computation) {
 		}
 		g.inside, g.depth, g.split = append(g.inside[:0], dot), sizeOf(dot).k, false
 		for side, free := range ir.FreeDims(dot) {
-			if g.rows, g.free = noAxis, noAxis; len(free) == 1 {
-				if g.free = free[0]; side == 0 && len(dot.Attrs.Dot.Batch[0]) == 0 {
-					g.rows = g.free
-				}
+			g.rows, g.loose, g.free = noAxis, noAxis, noAxis
+			if len(free) == 1 {
+				g.free = free[0]
+			}
+			unbatched := len(dot.Attrs.Dot.Batch[0]) == 0
+			if unbatched && side == 0 {
+				g.rows = g.free
+			}
+			if unbatched && release == Newest {
+				g.loose = g.free
 			}
 			g.prologue(dot.Operands[side], tilingOf(dot.Operands[side].Shape), mostInputs)
 		}
-		if g.rows, g.free = noAxis, noAxis; g.split {
+		if g.rows, g.loose, g.free = noAxis, noAxis, noAxis; g.split {
 			g.rows = 0
 		}
 		name, origin, root := dot.Name, dot.Origin, g.epilogue(dot)
-		ir.Outline(root, "kCustom", func(in *graph.Instr) bool { return slices.Contains(g.inside, in) })
+		ir.Outline(root, generated, func(in *graph.Instr) bool { return slices.Contains(g.inside, in) })
 		root.Name, root.Origin = name, origin
 	}
 	ir.Prune(c)
@@ -130,12 +139,12 @@ func (g *generator) prologue(input *graph.Instr, t tiling, limit int) {
 		for i, o := range n.in.Operands {
 			above[i] = node{o, n.t.above(n.in, o, g.free)}
 		}
-		if slices.ContainsFunc(above, func(a node) bool { return a.t == nil || !a.t.supported(g.rows) }) {
+		if slices.ContainsFunc(above, func(a node) bool { return a.t == nil || !a.t.supported(g.rows, g.loose) }) {
 			continue
 		}
 		g.inside, inputs = append(g.inside, n.in), inputs-1
 		for _, a := range above {
-			if g.split = g.split || !a.t.supported(noAxis); !slices.Contains(met, a.in) {
+			if g.split = g.split || !a.t.supported(noAxis, g.loose); !slices.Contains(met, a.in) {
 				queue, met, inputs = append(queue, a), append(met, a.in), inputs+1
 			}
 		}
@@ -161,7 +170,7 @@ func (g *generator) epilogue(last *graph.Instr) *graph.Instr {
 		if slices.ContainsFunc(user.Operands, costly) || !supportsOp(user) || surplus(user) < -tolerance && !g.isResult(user) {
 			break
 		}
-		if t = t.below(user); t == nil || !t.supported(g.rows) {
+		if t = t.below(user); t == nil || !t.supported(g.rows, g.loose) {
 			break
 		}
 		for _, o := range user.Operands {

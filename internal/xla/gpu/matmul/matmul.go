@@ -18,11 +18,43 @@ const tiny = 100
 // Workspace is the scratch memory of a call to cuBLASLt before it is tuned (backends/gpu/autotuner/cublaslt.cc).
 const Workspace = 4 << 20
 
+// A Release is one of JAX, as far as its generated kernels differ.
+type Release int
+
+const (
+	// Modelled is 0.10.2.
+	Modelled Release = iota
+	// Newest is 0.12.1, whose kernels also read through any transpose within an operand's free dimension.
+	Newest
+)
+
+// HasTurnedOperand reports whether a product reads such a transpose, which only the newest release takes in.
+func HasTurnedOperand(p *graph.Program) bool {
+	for _, c := range ir.Bodies(p) {
+		for _, dot := range c.Instrs {
+			if isProduct(dot) && len(dot.Attrs.Dot.Batch[0]) == 0 && (isTurned(dot, 0) || isTurned(dot, 1)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isTurned(dot *graph.Instr, side int) bool {
+	in, free := dot.Operands[side], ir.FreeDims(dot)[side]
+	t := tilingOf(in.Shape)
+	for t != nil && (in.Op == graph.OpBitcast || in.Op == graph.OpTranspose || in.Op == graph.OpCopy) {
+		t, in = t.above(in, in.Operands[0], noAxis), in.Operands[0]
+	}
+	return len(free) == 1 && !t.supported(free[0], noAxis) && t.supported(noAxis, free[0])
+}
+
 // Generate replaces the dots of a program that has its layouts with generated kernels, or else with library calls.
-func Generate(p *graph.Program, card *gpu.Card) {
+func Generate(p *graph.Program, card *gpu.Card, release Release) {
 	replaceDots(p, func(c *graph.Computation) {
 		splitProducts(c, card)
-		generate(c)
+		generate(c, release)
+		ir.Rewrite(c, hoistBitcasts)
 		callLibrary(c, Workspace)
 	})
 }

@@ -36,3 +36,14 @@ func TestProducts(t *testing.T) {
 		}
 	}
 }
+
+func TestAKernelsBitcastsStandOutsideIt(t *testing.T) {
+	p := testprog.Entry(t, `x = f32[8,512,512]{2,1,0} parameter(0)  w = f32[512,4096]{1,0} parameter(1)  v = f32[4096,512]{1,0} bitcast(x)
+		d = f32[4096,4096]{1,0} dot(v, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+		y = f32[8,512,4096]{2,1,0} bitcast(d)  ROOT r = f32[8,512,4096]{2,1,0} sine(y)`)
+	teststage.Run(t, p, teststage.Backend(t, "h100"), "matmul")
+	kernel := p.Entry.Root.Operands[0]
+	if got := []int{kernel.Operands[0].Shape.Rank(), kernel.Shape.Rank()}; got[0] != 2 || got[1] != 2 {
+		t.Errorf("the kernel reads and writes arrays of the ranks %v", got)
+	}
+}

@@ -60,9 +60,12 @@ func flatten(dims []tiling, s *graph.Shape) tiling {
 	return t
 }
 
-// supported reports whether each axis is one run in ascending order. The rows may be two.
-func (t tiling) supported(rows int) bool {
+// supported reports whether each axis is one run in ascending order. The rows may be two, and the loose axis may lie anyhow.
+func (t tiling) supported(rows, loose int) bool {
 	for i, p := range t {
+		if p.axis == loose {
+			continue
+		}
 		runs := 1
 		for j, before := range t[:i] {
 			if before.axis != p.axis {

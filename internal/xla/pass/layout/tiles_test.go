@@ -45,7 +45,8 @@ func TestOrdersThatATPUNeeds(t *testing.T) {
 
 func TestAConvolutionTakesItsTilesEitherWayRound(t *testing.T) {
 	for order, copied := range map[string]bool{"3,0,2,1": false, "0,3,2,1": false, "3,2,1,0": true} {
-		p := parse(t, `HloModule m, entry_computation_layout={(f32[128,32,32,128]{`+order+`:T(8,128)}, f32[3,3,128,128])->f32[128,32,32,128]}
+		x := "f32[128,32,32,128]{" + order + ":T(8,128)}"
+		p := parse(t, `HloModule m, entry_computation_layout={(`+x+`, f32[3,3,128,128])->f32[128,32,32,128]}
 			ENTRY main { x = f32[128,32,32,128] parameter(0)  k = f32[3,3,128,128] parameter(1)
 			ROOT y = f32[128,32,32,128] convolution(x, k), window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f }`)
 		run(t, p, "v5e")

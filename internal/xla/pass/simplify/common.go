@@ -136,7 +136,13 @@ func same(x, y *graph.Instr) bool {
 }
 
 func sameReducer(x, y *graph.Computation) bool {
-	return x == y || ir.ReducerOp(x) != graph.OpOpaque && ir.ReducerOp(x) == ir.ReducerOp(y) && x.Root.Attrs.Kind == y.Root.Attrs.Kind
+	op := ir.ReducerOp(x)
+	if x == y || op == graph.OpOpaque || op != ir.ReducerOp(y) {
+		return x == y
+	}
+	sameIndex := func(a, b *graph.Instr) bool { return a.Index == b.Index }
+	sameOrder := commutes(op) || slices.EqualFunc(x.Root.Operands, y.Root.Operands, sameIndex)
+	return sameOrder && x.Root.Attrs.Kind == y.Root.Attrs.Kind
 }
 
 func sameAttrs(in, other *graph.Instr) bool {
