@@ -13,7 +13,10 @@ import (
 // InPlace lists the outputs of an instruction that must overwrite an operand.
 func InPlace(in *graph.Instr) []graph.Alias {
 	if in.Op == graph.OpFusion {
-		return fusedInPlace(in)
+		return calledInPlace(in)
+	}
+	if in.Op == graph.OpAsyncStart && len(in.Calls) == 1 { // its state is its operands, its result and a context
+		return calledInPlace(in, 1)
 	}
 	if overwrites := traits.Of(in).Overwrites; overwrites != nil {
 		if pairs := overwrites(in); pairs != nil {
@@ -23,7 +26,8 @@ func InPlace(in *graph.Instr) []graph.Alias {
 	return in.Attrs.Aliases
 }
 
-func fusedInPlace(fusion *graph.Instr) []graph.Alias {
+// calledInPlace lists what the computation inside a fusion or an asynchronous op overwrites. Its result lies at the given path.
+func calledInPlace(fusion *graph.Instr, at ...int) []graph.Alias {
 	pairs := slices.Clip(fusion.Attrs.Aliases)
 	try := func(output *graph.Instr, path ...int) {
 		output, member := throughViews(output), -1
@@ -35,7 +39,7 @@ func fusedInPlace(fusion *graph.Instr) []graph.Alias {
 			if source.Op != graph.OpParameter || member >= 0 && !slices.Equal(inner.Output, []int{member}) {
 				continue
 			}
-			pair := graph.Alias{Output: slices.Clone(path), Operand: source.Index}
+			pair := graph.Alias{Output: slices.Concat(at, path), Operand: source.Index}
 			if member < 0 {
 				pair.Output = append(pair.Output, inner.Output...)
 			}
