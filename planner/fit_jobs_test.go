@@ -49,6 +49,9 @@ func TestFitDoesWhatAnExpertDoes(t *testing.T) {
 				t.Errorf("it chose: %s", first.Summary)
 			}
 			for _, p := range plan.Proposals {
+				if strings.Contains(p.Summary, "site-packages") {
+					t.Errorf("it spells out where a package is installed: %s", p.Summary)
+				}
 				saysItFits := p.Verdict == planner.Fits || p.Verdict == planner.ProbablyFits
 				if p.Low > p.Compiled || p.High <= p.Compiled || saysItFits != p.Fits {
 					t.Errorf("%s is %s at %d, from %d to %d", p.Kind, p.Verdict, p.Compiled, p.Low, p.High)

@@ -45,7 +45,7 @@ func (s Site) Where() Site { return s }
 func (s Site) At() string {
 	switch {
 	case s.Source != "":
-		return " at " + s.Source
+		return " at " + source.Brief(s.Source)
 	case s.Scope != "":
 		return " of " + s.Scope
 	}

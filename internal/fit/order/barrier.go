@@ -13,6 +13,7 @@ import (
 	"github.com/memplan/memplan/internal/fit"
 	"github.com/memplan/memplan/internal/fit/loops"
 	"github.com/memplan/memplan/internal/ir"
+	"github.com/memplan/memplan/internal/ir/source"
 	"github.com/memplan/memplan/internal/ir/traits"
 )
 
@@ -30,7 +31,7 @@ func RewriteBarrier(_ context.Context, t *fit.Task, offer func(fit.Change)) {
 		change := t.Try(func(p *graph.Program) bool { return len(waited) > 0 && runFirst(p.Entry, loop, waited) })
 		if change != nil && change.After.Peak < peak-peak/100 {
 			largest := slices.MaxFunc(waited, func(a, b *graph.Instr) int { return int(largestOperand(a) - largestOperand(b)) })
-			change.Edits = []fit.Edit{barrier{fit.SiteOf(largest.Origin), fit.SiteOf(loop.Origin).Source, len(waited)}}
+			change.Edits = []fit.Edit{barrier{fit.SiteOf(largest.Origin), source.Brief(source.Line(loop.Origin)), len(waited)}}
 			change.Free, peak = i > 0, change.After.Peak
 			offer(*change)
 		}

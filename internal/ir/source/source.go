@@ -27,14 +27,22 @@ var checkouts = []string{
 	"/jax/_src/", "/jax/experimental/", "/flax/linen/", "/flax/core/", "/flax/nnx/", "/tensorflow/python/",
 }
 
+// Brief names an installed file from its package on. Any other stays as it is.
+func Brief(file string) string {
+	for _, folder := range []string{"/site-packages/", "/dist-packages/"} {
+		if i := strings.LastIndex(file, folder); i >= 0 {
+			return file[i+len(folder):]
+		}
+	}
+	return file
+}
+
 // classify says whether a file is installed, and whether it only carries a call.
 func classify(file string) (installed, carrier bool) {
 	file = "/" + strings.ReplaceAll(file, `\`, "/")
-	for _, folder := range []string{"/site-packages/", "/dist-packages/"} {
-		if i := strings.LastIndex(file, folder); i >= 0 {
-			name, _, _ := strings.Cut(file[i+len(folder):], "/")
-			return true, slices.Contains(carriers, strings.TrimSuffix(name, ".py"))
-		}
+	if rest := Brief(file); rest != file {
+		name, _, _ := strings.Cut(rest, "/")
+		return true, slices.Contains(carriers, strings.TrimSuffix(name, ".py"))
 	}
 	isPython := strings.Contains(file, "/lib/python") || strings.Contains(file, "/<frozen ")
 	carrier = isPython || slices.ContainsFunc(checkouts, func(part string) bool { return strings.Contains(file, part) })

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/memplan/memplan/internal/base/units"
+	"github.com/memplan/memplan/internal/ir/source"
 	"github.com/memplan/memplan/planner"
 )
 
@@ -126,7 +127,7 @@ func (p *Page) code(edits []planner.Edit) {
 		shown[edit.Code] = true
 		p.line()
 		if edit.Source != "" && len(edits) > 1 {
-			p.line(spaces(7), faint.of("# "+edit.Source))
+			p.line(spaces(7), faint.of("# "+source.Brief(edit.Source)))
 		}
 		for line := range strings.Lines(edit.Code) {
 			p.line(spaces(7), accent.of(strings.TrimSuffix(line, "\n")))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/memplan/memplan/internal/fit"
+	"github.com/memplan/memplan/internal/ir/source"
 )
 
 // loopSite is the forward loop that an edit is made to.
@@ -18,7 +19,7 @@ type loopSite struct {
 
 func (s loopSite) name(f *fit.Framework) string {
 	if s.Source != "" {
-		return "the " + f.Loop + " at " + s.Source
+		return "the " + f.Loop + " at " + source.Brief(s.Source)
 	}
 	return "the " + f.Loop + " " + s.loop
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/memplan/memplan/internal/fit"
+	"github.com/memplan/memplan/internal/ir/source"
 )
 
 // code is a piece of the source that runs several times. It is one of these:
@@ -30,9 +31,9 @@ func (c code) words() (name, runs string) {
 	case c.Scope != "":
 		return "each layer " + c.Scope, "layers"
 	case c.lastLine > 0:
-		return fmt.Sprintf("the code of %s at %s-%d", c.function, c.Source, c.lastLine), "runs"
+		return fmt.Sprintf("the code of %s at %s-%d", c.function, source.Brief(c.Source), c.lastLine), "runs"
 	}
-	return "the code at " + c.Source, "runs"
+	return "the code at " + source.Brief(c.Source), "runs"
 }
 
 // wrapping wraps the first runs of some code in checkpoints, a group of them to each.
