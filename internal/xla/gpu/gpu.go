@@ -38,7 +38,7 @@ const combineBytes = 30<<20 + 7
 func Backend(d *device.Device) *xla.Backend {
 	target := live.Target{Device: d, Sharing: alias.SameSize}
 	card := d.Card
-	algebra := simplify.Options{FlatDots: true, MergeDotBytes: 64 << 20}
+	algebra := simplify.Options{FlatDots: true, Predicates: true, MergeDotBytes: 64 << 20}
 	layouts := layout.Dense(featuresMinor(card.Capability))
 	order := scheduling(card.Capability)
 	b := &xla.Backend{

@@ -43,9 +43,10 @@ func elide(p *graph.Program, d live.Target, bodies []*graph.Computation, candida
 	r := &remover{flow: flow, scopes: newScopes(p), nodes: make([]valueNode, len(flow.Values)), dropped: map[*graph.Instr]bool{}}
 	r.listNodes(r.scopes[p.Entry], make([]*valueNode, len(flow.Values)))
 	r.listReads(bodies, candidates)
+	made := inOrderMade(bodies)
 	for changed := true; changed; {
 		changed = false
-		for _, c := range bodies {
+		for _, c := range made {
 			candidates[c] = slices.DeleteFunc(candidates[c], func(in *graph.Instr) bool {
 				if r.drop(in, flow.Slots[c]) {
 					r.dropped[in], changed = true, true
@@ -57,6 +58,21 @@ func elide(p *graph.Program, d live.Target, bodies []*graph.Computation, candida
 	for _, c := range bodies {
 		r.apply(c)
 	}
+}
+
+// inOrderMade puts a predicate's branch for false back before that for true, as JAX made them. XLA tries the copies in that order.
+func inOrderMade(bodies []*graph.Computation) []*graph.Computation {
+	made, place := slices.Clone(bodies), make(map[*graph.Computation]int, len(bodies))
+	for i, c := range bodies {
+		place[c] = i
+		for _, in := range c.Instrs {
+			if in.Op == graph.OpConditional && in.Operands[0].Shape.Type == graph.Pred {
+				onTrue, onFalse := place[in.Calls[0]], place[in.Calls[1]]
+				made[onTrue], made[onFalse] = made[onFalse], made[onTrue]
+			}
+		}
+	}
+	return made
 }
 
 // listNodes links the values of each buffer in the order in which they are defined.
@@ -227,7 +243,7 @@ func (r *remover) allEndBefore(a, b *valueNode) bool {
 // endsBefore follows UsesBeforeValueDefinition in xla/hlo/analysis/hlo_ordering.cc.
 func (r *remover) endsBefore(a, b *valueNode) bool {
 	if a.at.Op != graph.OpParameter || a.at.scope != b.at.scope {
-		if rel := relate(a.at, b.at); rel == unordered || rel == same || rel == encloses {
+		if rel := relate(a.at, b.at); rel != before {
 			return false
 		}
 	}

@@ -145,8 +145,9 @@ const (
 	before
 	// encloses says that the first runs the computation in which the second lies.
 	encloses
-	// exclusive sites lie in different branches of a conditional.
-	exclusive
+	// laterBranch says that the first lies in a later branch of a conditional than the second. Only one of them runs, but XLA counts
+	// the branches as running in order.
+	laterBranch
 )
 
 // relate follows GetExecutionConstraint in xla/hlo/analysis/hlo_ordering.cc.
@@ -171,10 +172,10 @@ func relate(a, b site) relation {
 		return encloses
 	case belowB == nil:
 		return before
-	case a.Op == graph.OpConditional:
-		return exclusive
 	case belowA.branch < belowB.branch:
 		return before
+	case a.Op == graph.OpConditional:
+		return laterBranch
 	}
 	return unordered
 }

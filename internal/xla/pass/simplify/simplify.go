@@ -28,6 +28,8 @@ type Options struct {
 	ShrinksReshapes bool
 	// FlattensConcatenates joins the parts of a concatenate in place of its result, whatever else reads that.
 	FlattensConcatenates bool
+	// Predicates turns a conditional whose index is a converted predicate into one on the predicate.
+	Predicates bool
 }
 
 // Run simplifies each computation, after those that it runs.
@@ -151,6 +153,10 @@ func (s *simplifier) simpler(b *ir.Builder, in *graph.Instr) *graph.Instr {
 		return reverse(b, in)
 	case graph.OpSlice:
 		return slice(b, in)
+	case graph.OpConditional:
+		if s.options.Predicates {
+			return predicated(b, in)
+		}
 	case graph.OpConcatenate:
 		if flat := flatParts(in); s.options.FlattensConcatenates && flat != nil {
 			return b.Concatenate(in.Attrs.Dims[0], flat...)
