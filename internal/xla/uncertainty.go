@@ -59,8 +59,3 @@ func hostTransfers(u *usage.Usage, f *live.Flow) (below, above int64) {
 
 // packing is the same buffers being packed in another order, which may close the gaps between them or leave as many again.
 func packing(u *usage.Usage, _ *live.Flow) (below, above int64) { return u.Gaps(), u.Gaps() }
-
-// IsComputed reports whether a buffer is a temporary that some op computes, and no stack that a loop fills.
-func IsComputed(u *usage.Usage, b *usage.Buffer) bool {
-	return b.Kind == usage.Temporary && b.Shape.IsArray() && len(u.Steps[b.Start].Instr.Operands) > 0
-}

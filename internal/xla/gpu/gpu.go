@@ -61,7 +61,7 @@ func Backend(d *device.Device) *xla.Backend {
 		},
 		Assignment:    assign.Thorough,
 		Scratch:       func(in *graph.Instr, predicted bool) int64 { return libraryScratch(in, d, predicted) },
-		Uncertainties: []xla.Uncertainty{xla.CloseFusion, xla.HostTransfers, xla.Packing, {Size: newerRelease}},
+		Uncertainties: []xla.Uncertainty{xla.CloseFusion, xla.HostTransfers, xla.Packing},
 	}
 	if d.Maker != "" { // the host's compiler has no such stage
 		b.Stages = append(b.Stages, rematStage(d))

@@ -35,18 +35,6 @@ func heldAcrossLoop(u *usage.Usage, f *live.Flow) (below, above int64) {
 	return 0, above
 }
 
-// newerRelease is a later JAX than the modelled one storing an array fewer at the peak. The products of 0.12.1 take in more of the
-// slices, transposes and sums around them. The largest array there is a product's own result as a rule, so this allows for the next.
-func newerRelease(u *usage.Usage, _ *live.Flow) (below, above int64) {
-	var largest int64
-	for b := range u.AtPeak() {
-		if xla.IsComputed(u, b) {
-			largest, below = max(largest, b.Bytes), max(below, min(largest, b.Bytes))
-		}
-	}
-	return below, 0
-}
-
 // libraryScratch gives the most memory that one of NVIDIA's libraries may take while it runs an op.
 func libraryScratch(in *graph.Instr, d *device.Device, predicted bool) int64 {
 	if in.Op == graph.OpFusion && in.Calls[0].Root.Op == graph.OpSort {

@@ -29,7 +29,7 @@ var uncertainties = []xla.Uncertainty{
 func secondForm(u *usage.Usage, _ *live.Flow) (below, above int64) {
 	var computed []*usage.Buffer
 	for i := range u.Buffers {
-		if b := &u.Buffers[i]; xla.IsComputed(u, b) {
+		if b := &u.Buffers[i]; isComputed(u, b) {
 			computed = append(computed, b)
 		}
 	}
@@ -50,13 +50,18 @@ func secondForm(u *usage.Usage, _ *live.Flow) (below, above int64) {
 	return below, above
 }
 
+// isComputed reports whether a buffer is a temporary that some op computes, and no stack that a loop fills.
+func isComputed(u *usage.Usage, b *usage.Buffer) bool {
+	return b.Kind == usage.Temporary && b.Shape.IsArray() && len(u.Steps[b.Start].Instr.Operands) > 0
+}
+
 // everyLayer is one decision to fuse going the other way in each of many like layers. Those show as several arrays of one
 // size at the peak. The two kinds that take most are seldom ones that could have been left out, so this allows for the next.
 func everyLayer(u *usage.Usage, _ *live.Flow) (below, above int64) {
 	const several = 4
 	counts := map[int64]int64{}
 	for b := range u.AtPeak() {
-		if xla.IsComputed(u, b) {
+		if isComputed(u, b) {
 			counts[b.Bytes]++
 		}
 	}
