@@ -1,0 +1,39 @@
+package planner_test
+
+import (
+	"fmt"
+	"testing"
+)
+
+// The sizes are XLA's, for an H100, in JAX 0.10.2 and 0.12.1 alike. The program is lax.cond(p, onTrue, onFalse, x @ x).
+func TestConditionalsOnAGPU(t *testing.T) {
+	const (
+		arrayBytes = 64 << 20
+		pass       = "ROOT y = f32[4096,4096] parameter(0)"
+		sine       = "y = f32[4096,4096] parameter(0)  ROOT z = f32[4096,4096] sine(y)"
+		cosine     = "y = f32[4096,4096] parameter(0)  ROOT z = f32[4096,4096] cosine(y)"
+		update     = `y = f32[4096,4096] parameter(0)  i = s32[] constant(0)  one = f32[] constant(1)
+			row = f32[1,4096] broadcast(one), dimensions={}  ROOT z = f32[4096,4096] dynamic-update-slice(y, row, i, i)`
+	)
+	for name, c := range map[string]struct {
+		onTrue, onFalse string
+		arrays          int64
+	}{
+		"a first branch that passes its operand on needs no copy": {pass, sine, 2},
+		"a second one does":                  {sine, pass, 3},
+		"so does one beside an update":       {pass, update, 3},
+		"two cheap branches become a select": {cosine, sine, 2},
+	} {
+		text := fmt.Sprintf(`HloModule m
+			onFalse { %s }
+			onTrue { %s }
+			ENTRY e {
+				p = pred[] parameter(0)  x = f32[4096,4096] parameter(1)  index = s32[] convert(p)
+				product = f32[4096,4096] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+				ROOT r = f32[4096,4096] conditional(index, product, product), branch_computations={onFalse, onTrue}
+			}`, c.onFalse, c.onTrue)
+		if got := mustEstimate(t, text, mustFind(t, "h100")).Peak / arrayBytes; got != c.arrays {
+			t.Errorf("%s: the peak holds %d arrays, want %d", name, got, c.arrays)
+		}
+	}
+}
