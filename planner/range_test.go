@@ -20,6 +20,9 @@ func TestRangeComesFromTheProgram(t *testing.T) {
 		"a convolution may copy its arrays": {`x = f32[16,32,32,64] parameter(0)
 			w = f32[2,2,64,64] parameter(1)
 			ROOT y = f32[16,16,16,64] convolution(x, w), window={size=2x2 stride=2x2}, dim_labels=b01f_01io->b01f`, 0, 5 * mib},
+		"an FFT's work area comes on top, though its step is not the peak": {`x = c64[1024,1024] parameter(0)
+			y = c64[1024,1024] fft(x), fft_type=FFT, fft_length={1024}
+			ROOT z = c64[4,1024,1024] broadcast(y), dimensions={1,2}`, 0, 8 * mib},
 		"a product may go to the library, with its tuned workspace": {`x = f32[2048,2048] parameter(0)
 			ROOT y = f32[2048,2048] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}`, 0, 32 * mib},
 	} {

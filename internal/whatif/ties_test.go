@@ -43,6 +43,9 @@ func TestThroughKernels(t *testing.T) {
 			q + "ROOT r = (f32[8,8,512,64], f32[8,8,512]) custom-call(q)" + pallas,
 			"0:0", "(f32[10,8,512,64], f32[10,8,512])",
 		},
+		"an empty array": {
+			"x = f32[8,3,0] parameter(0)\nROOT r = f32[8,0] reshape(x)", "0:0", "[f32[10,3,0]] f32[10,0]",
+		},
 		"a transposed result": {
 			"q = f32[6,512,16,64] parameter(0)\nROOT r = f32[6,16,512,1] custom-call(q)" + pallas,
 			"0:1", "f32[6,16,10,1]",

@@ -7,7 +7,8 @@ import (
 	"github.com/memplan/memplan/internal/ir/usage"
 )
 
-// scratch is how much the ops' scratch memory may add to the peak. What is free at an op's step goes to it first.
+// scratch is how much the ops' scratch memory may add to the peak. What is free at an op's step goes to it first, unless the
+// library asks the allocator for it at run time, when the block of all the temporaries is already taken.
 func (b *Backend) scratch(u *usage.Usage, predicted bool) (most int64) {
 	for _, step := range u.Steps {
 		var bytes int64
@@ -17,7 +18,10 @@ func (b *Backend) scratch(u *usage.Usage, predicted bool) (most int64) {
 		} else if b.Scratch != nil {
 			bytes = b.Scratch(in, predicted)
 		}
-		most = max(most, step.Live+bytes-u.MostLive())
+		if traits.Of(step.Instr).Scratch != traits.RuntimeWorkspace {
+			bytes -= u.MostLive() - step.Live
+		}
+		most = max(most, bytes)
 	}
 	return most
 }

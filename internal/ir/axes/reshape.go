@@ -6,7 +6,7 @@ import "github.com/memplan/memplan/internal/base/arith"
 // [6,4] -> [4,6], each side gets factors of its own until they agree again.
 func Reshape(b *builder) bool {
 	if b.in.Shape.Elements() == 0 {
-		return false
+		return b.reshapeEmpty()
 	}
 	sides := [2]cursor{{dims: b.shape(0).Dims, d: -1, left: 1}, {dims: b.shape(1).Dims, d: -1, left: 1}}
 	from, to := &sides[0], &sides[1]
@@ -40,6 +40,17 @@ func Reshape(b *builder) bool {
 			taken[t], side.left = taken[t]*side.left, 1
 		}
 	}
+}
+
+// reshapeEmpty keeps the leading dimensions that stay as they are, as vmap's does. Nothing ties the rest.
+func (b *builder) reshapeEmpty() bool {
+	from, to := b.shape(0).Dims, b.shape(1).Dims
+	for d := 0; d < min(len(from), len(to)) && from[d] == to[d] && from[d] > 0; d++ {
+		b.join(Free, place{0, d}, place{1, d})
+	}
+	b.wholeRest(0)
+	b.wholeRest(1)
+	return true
 }
 
 // cursor walks a shape: left is what remains of dimension d.

@@ -34,6 +34,9 @@ const (
 // combineBytes is the size up to which collectives of one kind are sent as one (xla/service/collective_utils.h).
 const combineBytes = 30<<20 + 7
 
+// scanBase is the longest running sum that is computed in one piece (xla_reduce_window_rewrite_base_length).
+const scanBase = 16
+
 // Backend gives the compiler for a GPU.
 func Backend(d *device.Device) *xla.Backend {
 	target := live.Target{Device: d, Sharing: alias.SameSize}
@@ -90,9 +93,14 @@ func matmulStage(d *device.Device) xla.Stage {
 	generate := func(release matmul.Release) func(*xla.Compilation) {
 		return func(c *xla.Compilation) { matmul.Generate(c.Program, d.Card, release) }
 	}
-	return xla.Stage{Name: "matmul", Run: generate(matmul.Modelled), Alternatives: []xla.Alternative{
+	avoidsPadding := func(p *graph.Program) bool { return matmul.AvoidsPadding(p, d.Card) }
+	return xla.Stage{Name: "matmul", Run: generate(matmul.Release{}), Alternatives: []xla.Alternative{
 		{Run: library, Matters: func(p *graph.Program) bool { return xla.HasOp(p, graph.OpDot) }},
-		{Run: generate(matmul.Newest), Matters: matmul.HasTurnedOperand, Doubt: "a newer JAX fuses a transpose into a product"},
+		{
+			Run: generate(matmul.Release{FusesTransposes: true}), Matters: matmul.HasTurnedOperand,
+			Doubt: "a newer JAX fuses a transpose into a product",
+		},
+		{Run: generate(matmul.Release{PadsFreely: true}), Matters: avoidsPadding, Doubt: "an older JAX pads a long product's operands"},
 	}}
 }
 
@@ -101,6 +109,8 @@ func expansions(capability int) expand.Rules {
 		graph.OpTopK:             expand.TopK(hasTopKKernel),
 		graph.OpRaggedDot:        expand.DenseRaggedDot,
 		graph.OpSelectAndScatter: expand.PoolGradient,
+		graph.OpReduceWindow:     expand.TreeScan(scanBase),
+		graph.OpScan:             expand.ScanOp(scanBase),
 		graph.OpGather:           expand.FlatGather,
 		graph.OpScatter:          expand.FlatScatter,
 		graph.OpDot:              expand.FlatDot,

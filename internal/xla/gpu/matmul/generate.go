@@ -48,7 +48,7 @@ func generate(c *graph.Computation, release Release) {
 			if unbatched && side == 0 {
 				g.rows = g.free
 			}
-			if unbatched && release == Newest {
+			if unbatched && release.FusesTransposes {
 				g.loose = g.free
 			}
 			g.prologue(dot.Operands[side], tilingOf(dot.Operands[side].Shape), mostInputs)

@@ -7,6 +7,8 @@
 package matmul
 
 import (
+	"slices"
+
 	"github.com/memplan/memplan/gpu"
 	"github.com/memplan/memplan/graph"
 	"github.com/memplan/memplan/internal/ir"
@@ -18,26 +20,25 @@ const tiny = 100
 // Workspace is the scratch memory of a call to cuBLASLt before it is tuned (backends/gpu/autotuner/cublaslt.cc).
 const Workspace = 4 << 20
 
-// A Release is one of JAX, as far as its generated kernels differ.
-type Release int
+// A Release says what a release of JAX does where they differ. The zero value is what a prediction goes by.
+type Release struct {
+	// FusesTransposes has kernels read through any transpose within an operand's free dimension, as in 0.12.1 and not 0.10.2.
+	FusesTransposes bool
+	// PadsFreely splits a product with no regard to the cost of padding its operands, as in 0.10.2 and not 0.12.1.
+	PadsFreely bool
+}
 
-const (
-	// Modelled is 0.10.2.
-	Modelled Release = iota
-	// Newest is 0.12.1, whose kernels also read through any transpose within an operand's free dimension.
-	Newest
-)
-
-// HasTurnedOperand reports whether a product reads such a transpose, which only the newest release takes in.
+// HasTurnedOperand reports whether a product reads a transpose that only a release that FusesTransposes takes in.
 func HasTurnedOperand(p *graph.Program) bool {
-	for _, c := range ir.Bodies(p) {
-		for _, dot := range c.Instrs {
-			if isProduct(dot) && len(dot.Attrs.Dot.Batch[0]) == 0 && (isTurned(dot, 0) || isTurned(dot, 1)) {
-				return true
-			}
-		}
-	}
-	return false
+	return hasProduct(p, func(dot *graph.Instr) bool {
+		return len(dot.Attrs.Dot.Batch[0]) == 0 && (isTurned(dot, 0) || isTurned(dot, 1))
+	})
+}
+
+func hasProduct(p *graph.Program, matches func(dot *graph.Instr) bool) bool {
+	return slices.ContainsFunc(ir.Bodies(p), func(c *graph.Computation) bool {
+		return slices.ContainsFunc(c.Instrs, func(in *graph.Instr) bool { return isProduct(in) && matches(in) })
+	})
 }
 
 func isTurned(dot *graph.Instr, side int) bool {
@@ -52,7 +53,7 @@ func isTurned(dot *graph.Instr, side int) bool {
 // Generate replaces the dots of a program that has its layouts with generated kernels, or else with library calls.
 func Generate(p *graph.Program, card *gpu.Card, release Release) {
 	replaceDots(p, func(c *graph.Computation) {
-		splitProducts(c, card)
+		splitProducts(c, card, release)
 		generate(c, release)
 		ir.Rewrite(c, hoistBitcasts)
 		callLibrary(c, Workspace)

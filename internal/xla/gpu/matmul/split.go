@@ -10,15 +10,22 @@ import (
 )
 
 // splitProducts is SplitkRewriter.
-func splitProducts(c *graph.Computation, card *gpu.Card) {
+func splitProducts(c *graph.Computation, card *gpu.Card, release Release) {
 	ir.Rewrite(c, func(b *ir.Builder, in *graph.Instr) *graph.Instr {
-		if !isProduct(in) || len(in.Attrs.Dot.Contracting[0]) != 1 || in.Operands[0].Shape.Type == graph.S32 {
+		if !isProduct(in) {
 			return nil
 		}
-		if parts := chooseParts(in, card); parts > 1 {
+		if parts := chooseParts(in, card, release); parts > 1 {
 			return split(b, in, parts)
 		}
 		return nil
+	})
+}
+
+// AvoidsPadding reports whether a release that PadsFreely would split some product in another way.
+func AvoidsPadding(p *graph.Program, card *gpu.Card) bool {
+	return hasProduct(p, func(dot *graph.Instr) bool {
+		return chooseParts(dot, card, Release{}) != chooseParts(dot, card, Release{PadsFreely: true})
 	})
 }
 
@@ -37,9 +44,13 @@ func storedBits(in *graph.Instr) int64 {
 	return int64(in.Shape.Type.Bits())
 }
 
-// chooseParts weighs idle cores against the bytes of the partial sums.
-func chooseParts(dot *graph.Instr, card *gpu.Card) int64 {
+// chooseParts weighs idle cores against the bytes of the partial sums, and of operands that must be padded. Those count as the
+// sum's do, which gives the choice of JAX 0.12.1 for all of 160 random products on an H100.
+func chooseParts(dot *graph.Instr, card *gpu.Card, release Release) int64 {
 	const tile, operation, most = 128, 100, 2048
+	if len(dot.Attrs.Dot.Contracting[0]) != 1 || dot.Operands[0].Shape.Type == graph.S32 {
+		return 1
+	}
 	s, w := sizeOf(dot), splitWeightsOf(card)
 	tileArea := float64(min(s.m, tile) * min(s.n, tile))
 	tiles := float64(s.b) * float64(arith.CeilDiv(s.m, tile)*arith.CeilDiv(s.n, tile))
@@ -53,7 +64,11 @@ func chooseParts(dot *graph.Instr, card *gpu.Card) int64 {
 		if parts == 1 {
 			return max(compute, (read+result)*w.Memory)
 		}
-		return max(compute, (read+n*partial)*w.Memory) + w.Launch + (n*partial+result)*w.SumMemory
+		beside := n*partial + result
+		if !release.PadsFreely && paddedDepth(dot, parts) != s.k {
+			beside += read
+		}
+		return max(compute, (read+n*partial)*w.Memory) + w.Launch + beside*w.SumMemory
 	}
 	best := int64(1)
 	for parts := int64(2); parts <= most; parts *= 2 {
@@ -64,9 +79,14 @@ func chooseParts(dot *graph.Instr, card *gpu.Card) int64 {
 	return best
 }
 
-func split(b *ir.Builder, dot *graph.Instr, parts int64) *graph.Instr {
+// paddedDepth gives each part a whole number of vectors.
+func paddedDepth(dot *graph.Instr, parts int64) int64 {
 	const vectorBits = 128
-	depth := arith.AlignUp(sizeOf(dot).k, parts*vectorBits/min(vectorBits, storedBits(dot.Operands[0]), storedBits(dot.Operands[1])))
+	return arith.AlignUp(sizeOf(dot).k, parts*vectorBits/min(vectorBits, storedBits(dot.Operands[0]), storedBits(dot.Operands[1])))
+}
+
+func split(b *ir.Builder, dot *graph.Instr, parts int64) *graph.Instr {
+	depth := paddedDepth(dot, parts)
 	dims, operands := &graph.DotDims{}, make([]*graph.Instr, 2)
 	place := 0
 	for side, o := range dot.Operands {

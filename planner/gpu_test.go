@@ -37,3 +37,35 @@ func TestConditionalsOnAGPU(t *testing.T) {
 		}
 	}
 }
+
+// The totals are those of JAX 0.12.1 for an H100. Each program sums the squares of a running sum, so none need store that whole.
+func TestRunningSumsOnAGPU(t *testing.T) {
+	const (
+		window = `s = f32[4096,4096] reduce-window(x, zero), window={size=%s}, to_apply=add`
+		scan   = `zeros = f32[4096] broadcast(zero), dimensions={}
+			both = (f32[4096,4096], f32[4096]) scan(x, zeros), dimensions={%d}, num_carries=1, is_associative=true, to_apply=step
+			s = f32[4096,4096] get-tuple-element(both), index=0`
+	)
+	for name, c := range map[string]struct {
+		sum string
+		mib int64
+	}{
+		"a window along the rows":    {fmt.Sprintf(window, "1x4096 pad=0_0x4095_0"), 72},
+		"a window along the columns": {fmt.Sprintf(window, "4096x1 pad=4095_0x0_0"), 72},
+		"a scan along the rows":      {fmt.Sprintf(scan, 1), 128},
+		"a scan along the columns":   {fmt.Sprintf(scan, 0), 72},
+	} {
+		text := `HloModule m
+			add { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] add(a, b) }
+			step { a = f32[4096] parameter(0)  b = f32[4096] parameter(1)  c = f32[4096] add(a, b)  ROOT t = (f32[4096], f32[4096]) tuple(c, c) }
+			ENTRY e {
+				x = f32[4096,4096] parameter(0)  zero = f32[] constant(0)
+				` + c.sum + `
+				squares = f32[4096,4096] multiply(s, s)
+				ROOT r = f32[] reduce(squares, zero), dimensions={0,1}, to_apply=add
+			}`
+		if got := mustEstimate(t, text, mustFind(t, "h100")).Peak >> 20; got != c.mib {
+			t.Errorf("%s: the peak is %d MiB, want %d", name, got, c.mib)
+		}
+	}
+}
