@@ -6,11 +6,13 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/memplan/memplan/graph"
 	"github.com/memplan/memplan/internal/fit/loops"
 	fitsearch "github.com/memplan/memplan/internal/fit/search"
 	"github.com/memplan/memplan/internal/ir/export"
+	"github.com/memplan/memplan/internal/whatif"
 	"github.com/memplan/memplan/internal/xla"
 	"github.com/memplan/memplan/internal/xla/pass/partition"
 )
@@ -50,6 +52,10 @@ func Fit(ctx context.Context, p *graph.Program, d Device, options FitOptions) (_
 		return nil, err
 	}
 	loops.BareStacks(candidates.program)
+	unclear := sync.OnceValue(func() error {
+		_, err := chosenAxis(whatif.NewMap(candidates.program), options.Axis)
+		return err
+	})
 	search := func(budget int64) (*fitsearch.Answer, error) {
 		return fitsearch.Run(ctx, fitsearch.Question{
 			Program:   candidates.program,
@@ -58,7 +64,7 @@ func Fit(ctx context.Context, p *graph.Program, d Device, options FitOptions) (_
 			Estimate:  candidates.measure,
 			Most:      candidates.most,
 			HasMargin: d.budgeted,
-			Resizer:   fitResizer{d.WithCapacity(budget), options.Axis},
+			Resizer:   fitResizer{d.WithCapacity(budget), options.Axis, unclear},
 			Only:      options.Only,
 			Progress:  options.Progress,
 		})

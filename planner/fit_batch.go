@@ -10,9 +10,14 @@ type fitResizer struct {
 	device Device
 	// axis is as Options has it.
 	axis string
+	// unclear says why the user's own program has no such axis. A change, such as a donation, must not settle that for them.
+	unclear func() error
 }
 
 func (r fitResizer) Axis(p *graph.Program) (*whatif.Axis, bool, error) {
+	if err := r.unclear(); err != nil {
+		return nil, false, err
+	}
 	a, err := chosenAxis(whatif.NewMap(p), r.axis)
 	if err != nil {
 		return nil, false, err

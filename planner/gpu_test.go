@@ -69,3 +69,13 @@ func TestRunningSumsOnAGPU(t *testing.T) {
 		}
 	}
 }
+
+// JAX 0.10.2 pads both operands to split this product in 16, and 0.12.1 splits it in 8, which divides it.
+func TestTheRangeHoldsAProductPaddedOrNot(t *testing.T) {
+	const operandBytes = 4 * 500_000 * (1024 + 200)
+	r := mustEstimate(t, `HloModule m ENTRY e { x = f32[1024,500000] parameter(0)  y = f32[500000,200] parameter(1)
+		ROOT d = f32[1024,200] dot(x, y), lhs_contracting_dims={1}, rhs_contracting_dims={0} }`, mustFind(t, "h100"))
+	if r.Peak < 2*operandBytes || r.Low > operandBytes*1.01 {
+		t.Errorf("got %d, and at least %d, for operands of %d", r.Peak, r.Low, operandBytes)
+	}
+}

@@ -26,6 +26,18 @@ func (t *Task) Donated(role whatif.Role) (list []graph.Alias) {
 	return list
 }
 
+// HasWeights reports whether some argument is a model's matrix, which every example reads.
+func (t *Task) HasWeights() bool {
+	batch, _, _ := t.Resizer.Axis(t.Program)
+	if batch == nil {
+		return false
+	}
+	roles := batch.Roles()
+	return slices.ContainsFunc(t.Program.Entry.Params, func(param *graph.Instr) bool {
+		return roles[param.Index] == whatif.Weight && param.Shape.Rank() > 1
+	})
+}
+
 // SiteOf names some arguments.
 func (t *Task) SiteOf(arguments []graph.Alias) (site Site) {
 	for _, a := range arguments {

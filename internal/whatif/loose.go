@@ -17,6 +17,7 @@ func (a *Axis) CheckLooseLengths() {
 		a.Guesses = append(a.Guesses, "The program was traced with one example on each device, "+
 			"where JAX drops that axis in a shard_map. A trace with 2 or more is surer.")
 	}
+	a.checkIndices()
 	known, derived, work := a.accountedFor(), a.derivedFromAxis(), a.work()
 	var worst *graph.Instr
 	var loose dim
@@ -43,6 +44,23 @@ func (a *Axis) CheckLooseLengths() {
 		a.stop(worst, fmt.Sprintf("it has a length of %d that no argument gives, "+
 			"and that may have been worked out from this one; "+
 			"trace the program again at the other length", a.size[loose]))
+	}
+}
+
+// checkIndices looks for an argument of indices that does not move, though its length is a multiple of the axis's, as a list of
+// neighbours is of the atoms. With a short axis, that may well be chance.
+func (a *Axis) checkIndices() {
+	const shortest = 256
+	for i, param := range a.p.Entry.Params {
+		isIndices := param.Shape.Type == graph.S32 || param.Shape.Type == graph.S64
+		if a.Size() < shortest || !isIndices || a.anyMoving(a.entry().sites[param.ID].results[0]) {
+			continue
+		}
+		if slices.ContainsFunc(param.Shape.Dims, func(length int64) bool { return length > 0 && length%a.Size() == 0 }) {
+			a.Guesses = append(a.Guesses, fmt.Sprintf("%s is %s, and nothing ties it to %s, so it is taken to stay so. If it grows too, "+
+				"these figures are too low: trace the program again at the other length.", a.ArgumentName(i), param.Shape.WithLayout(nil), a.Name()))
+			return
+		}
 	}
 }
 

@@ -57,26 +57,33 @@ func Partition(settle simplify.Options, windows partition.WindowRule) Stage {
 // warning points out the replicas that are live at the peak, if they are a tenth of it or more.
 func (found replicas) warning(u *usage.Usage) []string {
 	var largest *usage.Buffer
-	var bytes int64
+	var bytes, most int64
+	totals := map[string]int64{} // a line that every layer runs counts as one
 	for b := range u.AtPeak() {
 		if found[replica{b.Origin, b.Shape.Elements()}] {
-			if bytes += b.Bytes; largest == nil || b.Bytes > largest.Bytes {
-				largest = b
+			name := replicaName(b)
+			bytes, totals[name] = bytes+b.Bytes, totals[name]+b.Bytes
+			if totals[name] > most {
+				largest, most = b, totals[name]
 			}
 		}
 	}
 	if largest == nil || bytes < u.Peak/10 {
 		return nil
 	}
-	name, cure := source.Line(largest.Origin), "jax.lax.with_sharding_constraint"
+	cure := "jax.lax.with_sharding_constraint"
 	if largest.Kind == usage.Argument {
-		name, cure = largest.Origin.Path(), "its in_shardings"
-	}
-	if name == "" {
-		name = largest.Name
+		cure = "its in_shardings"
 	}
 	const format = "%s of the peak is replicated: every device holds all of it. The largest part is %s (%s, %s), which %s can split."
-	return []string{fmt.Sprintf(format, units.Format(bytes), name, largest.Shape.WithLayout(nil), units.Format(largest.Bytes), cure)}
+	return []string{fmt.Sprintf(format, units.Format(bytes), replicaName(largest), largest.Shape.WithLayout(nil), units.Format(most), cure)}
+}
+
+func replicaName(b *usage.Buffer) string {
+	if b.Kind == usage.Argument {
+		return cmp.Or(b.Origin.Path(), b.Name)
+	}
+	return cmp.Or(source.Line(b.Origin), b.Name)
 }
 
 // unsplitWarning names the op that gathers the largest array, if that is a hundredth of the peak or more.

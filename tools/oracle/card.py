@@ -27,6 +27,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "internal" / "exact"))
 from compiler import to_stablehlo
 
 STEPS = 3
+MOST_IN_POOLS = 0.9  # of the card; each process also needs room outside its pool
 LONGEST_SECONDS = 240
 
 
@@ -111,7 +112,10 @@ def main() -> None:
         return record(args.files[0], args.out)
     args.out.mkdir(parents=True, exist_ok=True)
     if args.limit:
-        os.environ["XLA_CLIENT_MEM_FRACTION"] = str(args.limit / card_bytes())
+        share = args.limit / card_bytes()
+        if share * args.jobs > MOST_IN_POOLS:
+            parser.error("the card has no room for so many pools of that size; lower --jobs or --limit")
+        os.environ["XLA_CLIENT_MEM_FRACTION"] = str(share)
     elif args.jobs > 1:
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 

@@ -26,10 +26,19 @@ func (q *inquiry) backoff() {
 	q.shareCard()
 }
 
+// smallPool explains a request that the pool would have held, had the driver given all of it.
+func (q *inquiry) smallPool() {
+	q.Cause = OtherProcess
+	q.Note("The driver had refused the allocator its pool of %s, so it took a smaller one. The request would have fitted in the whole.",
+		bytes(q.setting.Refused))
+	q.Note("Another process holds part of the card, or another framework in this one does.")
+	q.shareCard()
+}
+
 // noteRefusal adds a refused pool to a later failure, whose limit was then lower than it seems.
 func (q *inquiry) noteRefusal() {
-	kind := q.report.Kind
-	if refused := q.setting.Refused; refused > 0 && q.Space == logs.HBM && (kind == logs.BFC || kind == logs.XLAGPU) {
+	inPool := q.report.Kind == logs.BFC || q.report.Kind == logs.XLAGPU
+	if refused := q.setting.Refused; refused > 0 && q.Space == logs.HBM && inPool && q.Cause != OtherProcess {
 		q.Note("The driver also refused the allocator %s for its pool. "+
 			"If that was at start-up, another process holds part of the card.", bytes(refused))
 	}

@@ -34,6 +34,7 @@ var gpuSamples = []sample{
 	{"gpu-autotune.log", "hbm", Unknown, 0, 0, 6 * gib, "jit(step)/add|f32[4,8192,8192,6]|autotune_level=0"},
 	{"gpu-malloc-async.log", "hbm", OneRequest, 10 * gib, 40 * gib, 300 * gib, "7.5 times the limit"},
 	{"gpu-startup.log", "hbm", OtherProcess, 0, 0, 0, "already full|nvidia-smi"},
+	{"gpu-neighbour.log", "hbm", OtherProcess, 0, 0, 13088912835, "its pool of 16.00 GiB|would have fitted"},
 	{"gpu-backoff.log", "hbm", OtherProcess, 0, 0, 12 * gib, "not yet a failure|PREALLOCATE=false"},
 	{"gpu-nccl.log", "hbm", OutsidePool, 0, 0, 0, "NCCL|Lower XLA_CLIENT_MEM_FRACTION"},
 	{"gpu-command-buffers.log", "hbm", OutsidePool, 0, 0, 0, "Lower XLA_CLIENT_MEM_FRACTION|enable_command_buffer="},

@@ -71,6 +71,9 @@ func (q *inquiry) xlaRequest() {
 	fits := q.Limit > 0 && q.Limit/100*free >= q.Requested
 	large := q.tooLarge() && !fits || q.Limit == 0 && free >= mostlyFree
 	switch {
+	case free >= mostlyFree && q.Requested <= q.setting.Refused/100*free:
+		q.smallPool()
+		return
 	case reached > 0 && near(q.Requested, reached, 0.5):
 		q.Cause = Temporaries
 		q.Note("The request is about what the compiler expected the program to need, " +

@@ -74,14 +74,15 @@ func TestRewrite(t *testing.T) {
 	}{
 		"40 fit beside the sum, and 32 divides the batch": {
 			estimator{budget: 700, isBatch: true}, true, 620,
-			"Use a batch of 32, and add up the gradients of 3 steps (optax.MultiSteps) for an effective batch of 96.",
+			"Use a batch of 32, and add up the gradients of 3 steps (optax.MultiSteps) for an effective batch of 96. " +
+				"That takes the rows of x to be separate examples.",
 		},
 		"the sum alone is too much": {
 			estimator{budget: 290, isBatch: true}, true, 290,
-			"Use a batch of 9 in place of 96. There is no room to add up gradients, so the effective batch shrinks too.",
+			"Use a batch of 9 in place of 96, in x. There is no room to add up gradients, so the effective batch shrinks too.",
 		},
-		"inference":         {estimator{budget: 700, isBatch: true}, false, 700, "Use a batch of 50 in place of 96."},
-		"another axis":      {estimator{budget: 700}, true, 700, "Use a length of 50 in place of 96."},
+		"inference":         {estimator{budget: 700, isBatch: true}, false, 700, "Use a batch of 50 in place of 96, in x."},
+		"another axis":      {estimator{budget: 700}, true, 700, "Use a length of 50 in place of 96, in x."},
 		"no batch fits":     {estimator{budget: 200, isBatch: true}, true, 0, ""},
 		"no batch is found": {estimator{unclear: errors.New("which?")}, true, 0, "A smaller batch was not tried: which?"},
 	} {
@@ -115,6 +116,23 @@ func TestOnlyWeightsGetASumAndItIsDonated(t *testing.T) {
 	}
 	if a := with.Aliases; len(a) != 1 || with.Entry.Root.Operands[a[0].Output[0]] != added[0] || a[0].Operand != added[0].Index {
 		t.Errorf("the aliases are %+v", a)
+	}
+}
+
+func TestAFrozenWeightGetsNoSum(t *testing.T) {
+	p, err := inline.Run(testprog.Entry(t, `x = f32[96,10] parameter(0)  returned = f32[10,10] parameter(1)
+		dropped = f32[10,7] parameter(2)  w = f32[10,10] parameter(3), metadata={op_name="w"}
+		both = f32[10,10] add(returned, w)
+		y = f32[96,10] dot(x, both), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+		z = f32[96,7] dot(y, dropped), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+		g = f32[10,10] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}, metadata={op_name="transpose(jvp(f))/dot"}
+		ROOT r = (f32[10,10], f32[10,10], f32[96,7]) tuple(returned, g, z)`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	sums := withGradients(p, whatif.NewMap(p).Follow(whatif.Place{})).Entry.Params[len(p.Entry.Params):]
+	if len(sums) != 1 || sums[0].Origin.Name != "gradient of w" {
+		t.Errorf("got %d sums, want one, for w", len(sums))
 	}
 }
 

@@ -26,7 +26,7 @@ func (e shortening) Sentence(*fit.Framework) string {
 	if e.isBatch {
 		noun = "batch"
 	}
-	text := fmt.Sprintf("Use a %s of %s in place of %s.", noun, units.Count(e.to), units.Count(e.from))
+	text := fmt.Sprintf("Use a %s of %s in place of %s, in %s.", noun, units.Count(e.to), units.Count(e.from), e.Named())
 	if e.trains {
 		text += " There is no room to add up gradients, so the effective batch shrinks too."
 	}
@@ -51,8 +51,9 @@ func (e accumulation) Parameters() map[string]any {
 }
 
 func (e accumulation) Sentence(f *fit.Framework) string {
-	return fmt.Sprintf("Use a batch of %s, and add up the gradients of %s steps (%s) for an effective batch of %s.",
-		units.Count(e.to), units.Count(e.steps), f.Accumulator, units.Count(e.steps*e.to))
+	return fmt.Sprintf("Use a batch of %s, and add up the gradients of %s steps (%s) for an effective batch of %s. "+
+		"That takes the rows of %s to be separate examples.",
+		units.Count(e.to), units.Count(e.steps), f.Accumulator, units.Count(e.steps*e.to), e.Named())
 }
 
 func (e accumulation) Code(f *fit.Framework) string {

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/memplan/memplan/internal/base/units"
 )
 
 // Diff is the difference between two snapshots.
@@ -89,6 +91,10 @@ func Compare(before, after Snapshot) *Diff {
 	if before.Basis != after.Basis {
 		d.Warnings = append(d.Warnings, "The old figure is "+before.Basis+" and the new one "+after.Basis+
 			", so part of the change may be memplan's error.")
+	}
+	if before.reached() != before.Peak || after.reached() != after.Peak {
+		d.Warnings = append(d.Warnings, "These are what the programs ask for. XLA recomputes arrays near the limit, and so goes from "+
+			units.Format(before.reached())+" to "+units.Format(after.reached())+".")
 	}
 	old, fresh := tallies(before), tallies(after)
 	places := maps.Clone(old)

@@ -28,6 +28,13 @@ func TestMovedLinesAndCheckoutsMatch(t *testing.T) {
 	}
 }
 
+func TestWhatXLAReachesIsSaid(t *testing.T) {
+	before, after := diff.Snapshot{Peak: 2 << 30}, diff.Snapshot{Peak: 5 << 30, Compiled: 3 << 30}
+	if got := diff.Compare(before, after).Warnings; len(got) != 1 || !strings.Contains(got[0], "from 2.00 GiB to 3.00 GiB") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestReadRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"schema": 1, "peak_bytes": 8`:                                "cut off",

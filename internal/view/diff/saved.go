@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,12 +11,14 @@ import (
 
 // Snapshot is the part of check's JSON that is compared.
 type Snapshot struct {
-	Module  string   `json:"module"`
-	Device  string   `json:"device"`
-	Basis   string   `json:"basis"`
-	Peak    int64    `json:"peak_bytes"`
-	Unused  int64    `json:"unused_bytes"`
-	Buffers []Buffer `json:"buffers"`
+	Module string `json:"module"`
+	Device string `json:"device"`
+	Basis  string `json:"basis"`
+	Peak   int64  `json:"peak_bytes"`
+	// Compiled is 0 in a result that was saved without it.
+	Compiled int64    `json:"compiled_bytes"`
+	Unused   int64    `json:"unused_bytes"`
+	Buffers  []Buffer `json:"buffers"`
 }
 
 // Buffer is one that is live at the peak.
@@ -61,6 +64,9 @@ func Read(text []byte) ([]Snapshot, error) {
 	}
 	return saved.Devices, nil
 }
+
+// reached is the peak after the compiler's own rematerialization.
+func (s Snapshot) reached() int64 { return cmp.Or(s.Compiled, s.Peak) }
 
 // addsUp reports whether the buffers and the unused memory make up the peak. It subtracts, so that no sum can overflow.
 func (s Snapshot) addsUp() bool {

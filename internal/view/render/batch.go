@@ -73,6 +73,9 @@ func (p *Page) Batches(b *planner.Batches) {
 	p.line()
 	p.batchTable(b)
 	p.line()
+	if slices.ContainsFunc(b.Table, func(row planner.BatchRow) bool { return isRecomputed(row) && row.Peak <= b.Capacity }) {
+		p.say(faint.of("XLA goes by a rough count of its own, so it also recomputes in some that would fit, and can even add memory."))
+	}
 	if sentence := BatchGrowth(b); sentence != "" {
 		p.say(plain.of(sentence))
 	}

@@ -21,13 +21,15 @@ func (p *Page) Job(r *job.Report) {
 		p.say(plain.f("Each call of %s leaves %s more on the device: the %s from %s is kept. Let it go before then, "+
 			"or keep a NumPy copy in its place.",
 			leak.Function, units.Format(leak.Growth), leak.Shape, cmp.Or(shortPath(leak.Source), "an unknown line")))
+	case r.Failed && r.Verdict == planner.Unknown:
+		p.line(caution.of("No verdict"), on, plain.of("the script failed. Until then it needed "), needs, plain.f(", in %s.", worst.Function))
 	default:
 		p.line(outcome(&planner.Result{Verdict: r.Verdict}), on, plain.of("the job needs "), needs, plain.f(", in %s.", worst.Function))
 		p.say(faint.f("Likely %s to %s.", units.Format(r.Low), units.Format(r.High)))
 	}
 	p.say(faint.of(r.Stopped))
 	if len(r.Skipped) > 0 {
-		p.say(faint.f("These were not written, removed or called: %s.", few(r.Skipped)))
+		p.say(faint.f("To protect your files, memplan skipped these: %s.", few(r.Skipped)))
 	}
 	if worst == nil {
 		p.warn(r.Warnings)
@@ -54,9 +56,21 @@ func (p *Page) Job(r *job.Report) {
 }
 
 func (p *Page) jobPrograms(r *job.Report) {
+	// A sharded model's initializer is compiled for each weight. Of so many with one name, only the one that needs most is shown.
+	const mostAlike = 4
+	alike := map[string][]*job.Checked{}
+	for _, c := range r.Programs {
+		alike[c.Function] = append(alike[c.Function], c)
+	}
 	var rows [][]span
 	for _, c := range r.Programs {
 		name, ink := c.Function, plain
+		if all := alike[name]; len(all) > mostAlike {
+			if c != job.Neediest(all) {
+				continue
+			}
+			name += ", the largest of " + units.Count(len(all))
+		}
 		if c.IsOp {
 			name += ", outside any jit"
 		}

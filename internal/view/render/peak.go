@@ -93,6 +93,6 @@ func (p *Page) buffers(r *planner.Result) {
 		{title: "grows with"}, {title: "source", least: 18, keepEnd: true}, {title: "layer", least: 12, keepEnd: true},
 	}, rows)
 	if callers != nil {
-		p.say(faint.f("The model is installed code. Your own calls it at %s.", few(callers)))
+		p.say(faint.f("The model is installed code. Your code calls it at %s.", few(callers)))
 	}
 }

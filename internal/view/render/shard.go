@@ -21,6 +21,9 @@ func (p *Page) Shardings(s *planner.Shardings) {
 	} else {
 		p.line(bad.of("No plan fits"), plain.of("; the nearest is "), strong.of(first.Slice), needs)
 	}
+	if first.Fits && first.Peak > first.Capacity {
+		p.say(plain.f("It asks for %s, and fits only because XLA recomputes arrays.", units.Format(first.Peak)))
+	}
 	if sentence := againstCurrent(s.Plans); sentence != "" {
 		p.say(plain.of(sentence))
 	}
@@ -46,7 +49,7 @@ func (p *Page) Shardings(s *planner.Shardings) {
 	}
 	p.table([]column{
 		{title: "slice"}, {title: "mesh"}, {title: "memory", right: true}, {},
-		{title: "step", right: true}, {title: "on links", right: true}, {},
+		{title: "step", right: true}, {title: "on links", right: true}, {title: "split by"},
 	}, rows)
 	p.say(faint.of("The times are from a roofline in which no collective overlaps work. They rank the plans, and forecast no step."))
 	if first.Code != "" {

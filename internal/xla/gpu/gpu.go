@@ -93,14 +93,10 @@ func matmulStage(d *device.Device) xla.Stage {
 	generate := func(release matmul.Release) func(*xla.Compilation) {
 		return func(c *xla.Compilation) { matmul.Generate(c.Program, d.Card, release) }
 	}
-	avoidsPadding := func(p *graph.Program) bool { return matmul.AvoidsPadding(p, d.Card) }
-	return xla.Stage{Name: "matmul", Run: generate(matmul.Release{}), Alternatives: []xla.Alternative{
+	releasesDiffer := func(p *graph.Program) bool { return matmul.ReleasesDiffer(p, d.Card) }
+	return xla.Stage{Name: "matmul", Run: generate(matmul.Modelled), Alternatives: []xla.Alternative{
 		{Run: library, Matters: func(p *graph.Program) bool { return xla.HasOp(p, graph.OpDot) }},
-		{
-			Run: generate(matmul.Release{FusesTransposes: true}), Matters: matmul.HasTurnedOperand,
-			Doubt: "a newer JAX fuses a transpose into a product",
-		},
-		{Run: generate(matmul.Release{PadsFreely: true}), Matters: avoidsPadding, Doubt: "an older JAX pads a long product's operands"},
+		{Run: generate(matmul.Newest), Matters: releasesDiffer, Doubt: "a newer JAX fuses or splits a product in another way"},
 	}}
 }
 

@@ -48,7 +48,7 @@ func generate(c *graph.Computation, release Release) {
 			if unbatched && side == 0 {
 				g.rows = g.free
 			}
-			if unbatched && release.FusesTransposes {
+			if unbatched && release == Newest {
 				g.loose = g.free
 			}
 			g.prologue(dot.Operands[side], tilingOf(dot.Operands[side].Shape), mostInputs)

@@ -20,25 +20,27 @@ const tiny = 100
 // Workspace is the scratch memory of a call to cuBLASLt before it is tuned (backends/gpu/autotuner/cublaslt.cc).
 const Workspace = 4 << 20
 
-// A Release says what a release of JAX does where they differ. The zero value is what a prediction goes by.
-type Release struct {
-	// FusesTransposes has kernels read through any transpose within an operand's free dimension, as in 0.12.1 and not 0.10.2.
-	FusesTransposes bool
-	// PadsFreely splits a product with no regard to the cost of padding its operands, as in 0.10.2 and not 0.12.1.
-	PadsFreely bool
-}
+// A Release is one of JAX, as far as its generated kernels differ.
+type Release int
 
-// HasTurnedOperand reports whether a product reads a transpose that only a release that FusesTransposes takes in.
-func HasTurnedOperand(p *graph.Program) bool {
-	return hasProduct(p, func(dot *graph.Instr) bool {
-		return len(dot.Attrs.Dot.Batch[0]) == 0 && (isTurned(dot, 0) || isTurned(dot, 1))
-	})
-}
+const (
+	// Modelled is 0.10.2.
+	Modelled Release = iota
+	// Newest is 0.12.1. Its kernels also read through any transpose within an operand's free dimension, and it splits a product
+	// into fewer parts if that saves padding.
+	Newest
+)
 
-func hasProduct(p *graph.Program, matches func(dot *graph.Instr) bool) bool {
-	return slices.ContainsFunc(ir.Bodies(p), func(c *graph.Computation) bool {
-		return slices.ContainsFunc(c.Instrs, func(in *graph.Instr) bool { return isProduct(in) && matches(in) })
-	})
+// ReleasesDiffer reports whether the two would run some product in different ways.
+func ReleasesDiffer(p *graph.Program, card *gpu.Card) bool {
+	differ := func(dot *graph.Instr) bool {
+		if !isProduct(dot) {
+			return false
+		}
+		readsTurned := len(dot.Attrs.Dot.Batch[0]) == 0 && (isTurned(dot, 0) || isTurned(dot, 1))
+		return readsTurned || chooseParts(dot, card, Modelled) != chooseParts(dot, card, Newest)
+	}
+	return slices.ContainsFunc(ir.Bodies(p), func(c *graph.Computation) bool { return slices.ContainsFunc(c.Instrs, differ) })
 }
 
 func isTurned(dot *graph.Instr, side int) bool {

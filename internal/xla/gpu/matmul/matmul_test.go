@@ -19,8 +19,6 @@ func TestProducts(t *testing.T) {
 		{"the library takes only the bias", "t4", layer + " ROOT r = f32[4096,4096]{1,0} sine(a)", "tanh custom-call sine"},
 		{"a long narrow product is split", "h100", "x = f32[128,65536]{1,0} parameter(0)  y = f32[65536,128]{1,0} parameter(1) " +
 			" ROOT d = f32[128,128]{1,0} dot(x, y), " + plain, "[dot] reduce"},
-		{"into fewer parts, if that saves padding", "h100", "x = f32[1024,500000]{1,0} parameter(0)  y = f32[500000,200]{1,0} parameter(1) " +
-			" ROOT d = f32[1024,200]{1,0} dot(x, y), " + plain, "[dot] reduce"},
 		{"a transpose inside a dimension is stored", "h100", `x = f32[4096,16,32]{2,1,0} parameter(0)  w = f32[512,4096]{1,0} parameter(1)
 			c = f32[4096,16,32]{1,2,0} copy(x)  v = f32[4096,512]{1,0} bitcast(c)  ROOT d = f32[4096,4096]{1,0} dot(v, w), ` + plain,
 			"copy [dot]"},

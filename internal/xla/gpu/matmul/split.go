@@ -22,13 +22,6 @@ func splitProducts(c *graph.Computation, card *gpu.Card, release Release) {
 	})
 }
 
-// AvoidsPadding reports whether a release that PadsFreely would split some product in another way.
-func AvoidsPadding(p *graph.Program, card *gpu.Card) bool {
-	return hasProduct(p, func(dot *graph.Instr) bool {
-		return chooseParts(dot, card, Release{}) != chooseParts(dot, card, Release{PadsFreely: true})
-	})
-}
-
 func accumulator(t graph.Type) graph.Type {
 	if t.IsFloat() && t.Bits() < 32 {
 		return graph.F32
@@ -44,8 +37,8 @@ func storedBits(in *graph.Instr) int64 {
 	return int64(in.Shape.Type.Bits())
 }
 
-// chooseParts weighs idle cores against the bytes of the partial sums, and of operands that must be padded. Those count as the
-// sum's do, which gives the choice of JAX 0.12.1 for all of 160 random products on an H100.
+// chooseParts weighs idle cores against the bytes of the partial sums. The newest release counts operands that must be padded
+// among those. That gives each release's choice for all of 160 random products on an H100.
 func chooseParts(dot *graph.Instr, card *gpu.Card, release Release) int64 {
 	const tile, operation, most = 128, 100, 2048
 	if len(dot.Attrs.Dot.Contracting[0]) != 1 || dot.Operands[0].Shape.Type == graph.S32 {
@@ -65,7 +58,7 @@ func chooseParts(dot *graph.Instr, card *gpu.Card, release Release) int64 {
 			return max(compute, (read+result)*w.Memory)
 		}
 		beside := n*partial + result
-		if !release.PadsFreely && paddedDepth(dot, parts) != s.k {
+		if release == Newest && paddedDepth(dot, parts) != s.k {
 			beside += read
 		}
 		return max(compute, (read+n*partial)*w.Memory) + w.Launch + beside*w.SumMemory
