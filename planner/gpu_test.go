@@ -79,3 +79,32 @@ func TestTheRangeHoldsAProductPaddedOrNot(t *testing.T) {
 		t.Errorf("got %d, and at least %d, for operands of %d", r.Peak, r.Low, operandBytes)
 	}
 }
+
+// WhileLoopSimplifier keeps one of the stacks that start alike and are written the same rows.
+func TestTwinStacksAreStoredOnce(t *testing.T) {
+	const stackBytes, state = 64 << 20, "(s32[], f32[1,1024], f32[16384,1024], f32[16384,1024])"
+	for second, want := range map[string]int64{"next": 1, "row": 2} {
+		text := fmt.Sprintf(`HloModule m
+			add { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] add(a, b) }
+			more { s = %[1]s parameter(0)  i = s32[] get-tuple-element(s), index=0  n = s32[] constant(16384)
+				ROOT m = pred[] compare(i, n), direction=LT }
+			body {
+				s = %[1]s parameter(0)  zero = s32[] constant(0)  one = s32[] constant(1)
+				i = s32[] get-tuple-element(s), index=0  row = f32[1,1024] get-tuple-element(s), index=1
+				a = f32[16384,1024] get-tuple-element(s), index=2  b = f32[16384,1024] get-tuple-element(s), index=3
+				next = f32[1,1024] sine(row)  j = s32[] add(i, one)
+				a2 = f32[16384,1024] dynamic-update-slice(a, next, i, zero)  b2 = f32[16384,1024] dynamic-update-slice(b, %[2]s, i, zero)
+				ROOT t = %[1]s tuple(j, next, a2, b2)
+			}
+			ENTRY e {
+				x = f32[1,1024] parameter(0)  i = s32[] constant(0)  zero = f32[] constant(0)
+				empty = f32[16384,1024] broadcast(zero), dimensions={}  first = %[1]s tuple(i, x, empty, empty)
+				last = %[1]s while(first), condition=more, body=body
+				a = f32[16384,1024] get-tuple-element(last), index=2  b = f32[16384,1024] get-tuple-element(last), index=3
+				both = f32[16384,1024] multiply(a, b)  ROOT r = f32[] reduce(both, zero), dimensions={0,1}, to_apply=add
+			}`, state, second)
+		if got := mustEstimate(t, text, mustFind(t, "h100")).Peak / stackBytes; got != want {
+			t.Errorf("with %s in the second, the peak holds %d stacks, want %d", second, got, want)
+		}
+	}
+}

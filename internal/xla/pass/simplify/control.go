@@ -150,6 +150,10 @@ func trimLoop(b *ir.Builder, loop *graph.Instr, wanted []bool, options Options) 
 			firstWith[initial[i]] = i
 		}
 	}
+	twins := twinStacks(body, initial)
+	for i, twin := range twins {
+		source[i] = twin
+	}
 	kept := chosen(neededState(condition, body, wanted, source, options.TrimsNests))
 	if len(kept) == len(initial) && !forwarded {
 		return nil
@@ -180,7 +184,31 @@ func trimLoop(b *ir.Builder, loop *graph.Instr, wanted []bool, options Options) 
 		place, _ := slices.BinarySearch(kept, i)
 		members[i] = b.Member(made, place)
 	}
+	for i, twin := range twins {
+		members[i] = members[twin]
+	}
 	return b.Tuple(members...)
+}
+
+// twinStacks gives, for each stack that starts as an earlier one does and is written the same rows, that earlier one.
+// A gradient leaves such twins when it saves two values that prove to be the same.
+func twinStacks(body *graph.Computation, initial []*graph.Instr) map[int]int {
+	twins, writers := map[int]int{}, map[*graph.Instr][]int{}
+	for i, next := range body.Root.Operands {
+		if next.Op != graph.OpDynamicUpdateSlice || ir.StateIndex(next.Operands[0]) != i {
+			continue
+		}
+		row := next.Operands[1]
+		isTwin := func(j int) bool {
+			return initial[j] == initial[i] && slices.Equal(body.Root.Operands[j].Operands[1:], next.Operands[1:])
+		}
+		if at := slices.IndexFunc(writers[row], isTwin); at >= 0 {
+			twins[i] = writers[row][at]
+		} else {
+			writers[row] = append(writers[row], i)
+		}
+	}
+	return twins
 }
 
 // neededState finds the members that the condition, a side effect or a wanted result depends on.
