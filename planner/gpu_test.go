@@ -57,7 +57,8 @@ func TestRunningSumsOnAGPU(t *testing.T) {
 	} {
 		text := `HloModule m
 			add { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] add(a, b) }
-			step { a = f32[4096] parameter(0)  b = f32[4096] parameter(1)  c = f32[4096] add(a, b)  ROOT t = (f32[4096], f32[4096]) tuple(c, c) }
+			step { a = f32[4096] parameter(0)  b = f32[4096] parameter(1)  c = f32[4096] add(a, b)
+				ROOT t = (f32[4096], f32[4096]) tuple(c, c) }
 			ENTRY e {
 				x = f32[4096,4096] parameter(0)  zero = f32[] constant(0)
 				` + c.sum + `

@@ -58,7 +58,8 @@ func (a *Axis) checkIndices() {
 		}
 		if slices.ContainsFunc(param.Shape.Dims, func(length int64) bool { return length > 0 && length%a.Size() == 0 }) {
 			a.Guesses = append(a.Guesses, fmt.Sprintf("%s is %s, and nothing ties it to %s, so it is taken to stay so. If it grows too, "+
-				"these figures are too low: trace the program again at the other length.", a.ArgumentName(i), param.Shape.WithLayout(nil), a.Name()))
+				"these figures are too low: trace the program again at the other length.",
+				a.ArgumentName(i), param.Shape.WithLayout(nil), a.Name()))
 			return
 		}
 	}

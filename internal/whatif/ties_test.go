@@ -87,8 +87,8 @@ func TestThroughKernels(t *testing.T) {
 
 func TestIndicesThatMayGrowAreNamed(t *testing.T) {
 	for neighbours, want := range map[int]int{50_000: 1, 50_001: 0} {
-		text := fmt.Sprintf("x = f32[1000,3] parameter(0)  pairs = s32[2,%[1]d] parameter(1)  ROOT r = (f32[1000,3], s32[2,%[1]d]) tuple(x, pairs)",
-			neighbours)
+		text := fmt.Sprintf(`x = f32[1000,3] parameter(0)  pairs = s32[2,%[1]d] parameter(1)
+			ROOT r = (f32[1000,3], s32[2,%[1]d]) tuple(x, pairs)`, neighbours)
 		a := whatif.NewMap(inlined(t, testprog.Entry(t, text))).Follow(whatif.Place{})
 		if a.CheckLooseLengths(); len(a.Guesses) != want {
 			t.Errorf("with %d neighbours, got %q", neighbours, a.Guesses)

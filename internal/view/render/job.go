@@ -22,7 +22,8 @@ func (p *Page) Job(r *job.Report) {
 			"or keep a NumPy copy in its place.",
 			leak.Function, units.Format(leak.Growth), leak.Shape, cmp.Or(shortPath(leak.Source), "an unknown line")))
 	case r.Failed && r.Verdict == planner.Unknown:
-		p.line(caution.of("No verdict"), on, plain.of("the script failed. Until then it needed "), needs, plain.f(", in %s.", worst.Function))
+		p.line(caution.of("No verdict"), on, plain.of("the script failed. Until then it needed "), needs,
+			plain.f(", in %s.", worst.Function))
 	default:
 		p.line(outcome(&planner.Result{Verdict: r.Verdict}), on, plain.of("the job needs "), needs, plain.f(", in %s.", worst.Function))
 		p.say(faint.f("Likely %s to %s.", units.Format(r.Low), units.Format(r.High)))

@@ -28,7 +28,8 @@ const updateY = "u = f32[2] slice(x), slice={[0:2]}\n d = f32[8] dynamic-update-
 
 // A TPU writes each layer's slice of a stack on the host so.
 func TestAnAsynchronousUpdateIsInPlace(t *testing.T) {
-	p := testprog.Parse(t, "HloModule m\nwrite {\n"+parameters+"ROOT d = f32[8] dynamic-update-slice(y, x, i)\n}\nENTRY main {\n"+parameters+
+	p := testprog.Parse(t, "HloModule m\nwrite {\n"+parameters+"ROOT d = f32[8] dynamic-update-slice(y, x, i)\n}\n"+
+		"ENTRY main {\n"+parameters+
 		"s = ((f32[8], f32[8], s32[]), f32[8], u32[]) async-start(x, y, i), calls=write\nROOT r = f32[8] async-done(s)\n}")
 	if diff := cmp.Diff([]graph.Alias{{Output: []int{1}, Operand: 1}}, alias.InPlace(p.Entry.Root.Operands[0])); diff != "" {
 		t.Error(diff)
