@@ -197,13 +197,13 @@ const GPT2 = ["testdata/hlo/gpt2-b16.hlo.gz", "--device", "h100"];
 
 onPage("like buffers share a row", () => harness.report(...GPT2, "--no-search"), async (page) => {
   const { buffers, peak_bytes: peak } = harness.memplan("check", ...GPT2);
-  const attention = buffers.filter(({ shape }) => shape.startsWith("f32[16,12,1024,1024]"));
+  const attention = buffers.filter(({ shape }) => shape.startsWith("f32[192,1024,1024]"));
   const [first] = await exactSizes(page, "tbody");
   assert.equal(first, sum(attention.map(({ bytes }) => bytes)));
-  assert.match(await page.textContent("#buffers tbody tr"), /^18.00.GiB24 ×.*f32\[16,12,1024,1024\].*\*/);
+  assert.match(await page.textContent("#buffers tbody tr"), /^9.00.GiB12 ×.*f32\[192,1024,1024\].*\*/);
   assert.equal(sum(await exactSizes(page, "tbody")) + sum((await exactSizes(page, "tfoot")).slice(0, -1)), peak);
   await page.click("#buffers tbody tr");
-  assert.match(await page.textContent("#buffer"), /Alike24 at the peak, which take 18.00.GiB/);
+  assert.match(await page.textContent("#buffer"), /Alike12 at the peak, which take 9.00.GiB/);
 });
 
 const LSTM = ["testdata/tf/lstm-train-b128-t1000/graph.pb.gz", "--device", "h100"];
