@@ -164,7 +164,7 @@ def test_the_supported_versions(repository: Path, monkeypatch: Any) -> None:
     project = tomllib.loads((repository / "python/pyproject.toml").read_text())["project"]
     assert project["optional-dependencies"]["jax"] == [f"jax>={OLDEST}"]
     assert f"JAX {OLDEST} and later" in (repository / "docs/python.md").read_text()
-    assert f"jax[tpu]=={OLDEST}" in (repository / ".ci/python").read_text()
+    assert f"$pinned_jax=={OLDEST}" in (repository / ".ci/python").read_text()
     monkeypatch.setattr(jax, "__version__", "0.9.11")
     with pytest.raises(memplan.Error, match=f"supports JAX {OLDEST} and later, and this is 0.9.11"):
         memplan.check(jnp.sin, W, device="v5e")
