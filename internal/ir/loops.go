@@ -58,3 +58,11 @@ func (b *Builder) Inline(c *graph.Computation, args ...*graph.Instr) *graph.Inst
 	}
 	return copies[c.Root.ID]
 }
+
+// StateUpdate gives the dynamic-update-slice by which a loop's body writes a member of its state in place, or nil.
+func StateUpdate(body *graph.Computation, member int) *graph.Instr {
+	if next := body.Root.Operands[member]; next.Op == graph.OpDynamicUpdateSlice && StateIndex(next.Operands[0]) == member {
+		return next
+	}
+	return nil
+}

@@ -40,3 +40,10 @@ func LeafSharding(s *graph.Sharding, i int) *graph.Sharding {
 	}
 	return nil
 }
+
+// WindowAlong covers each element with so many before and after it along one dimension, and so keeps the array's size.
+func WindowAlong(rank, dim int, before, after int64) []graph.Window {
+	window := slices.Repeat([]graph.Window{{Size: 1, Stride: 1, BaseDilation: 1, WindowDilation: 1}}, rank)
+	window[dim].Size, window[dim].Low, window[dim].High = before+1+after, before, after
+	return window
+}

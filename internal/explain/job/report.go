@@ -87,14 +87,11 @@ func (r *Report) Add(t *Trace, p *Program, result *planner.Result, d *device.Dev
 }
 
 // Worst gives the program that needs most, or nil.
-func (r *Report) Worst() *Checked { return Neediest(r.Programs) }
-
-// Neediest is Worst among some programs.
-func Neediest(programs []*Checked) *Checked {
-	if len(programs) == 0 {
+func (r *Report) Worst() *Checked {
+	if len(r.Programs) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(programs, func(a, b *Checked) int { return cmp.Compare(a.Need, b.Need) })
+	return slices.MaxFunc(r.Programs, func(a, b *Checked) int { return cmp.Compare(a.Need, b.Need) })
 }
 
 // longestJob is a number of steps that few jobs reach. Growth that takes longer to fill a device is no danger.

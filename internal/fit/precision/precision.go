@@ -29,9 +29,9 @@ func Rewrite(ctx context.Context, t *fit.Task, offer func(fit.Change)) {
 	moments := slices.DeleteFunc(slices.DeleteFunc(t.Donated(whatif.State), isNarrow(graph.BF16)), func(a graph.Alias) bool {
 		return divides[traits.Unconstrained(t.Program.Entry.Root.Operands[a.Output[0]]).ID]
 	})
-	var cache []graph.Alias
-	if t.HasWeights() { // with no model, what is kept between calls is a simulation's state, which needs all its bits
-		cache = slices.DeleteFunc(t.Donated(whatif.Cache), isNarrow(float8))
+	cache := slices.DeleteFunc(t.Donated(whatif.Cache), isNarrow(float8))
+	if len(cache) > 0 && !t.HasWeights() { // with no model, what is kept between calls is a simulation's state, which needs all its bits
+		cache = nil
 	}
 
 	var kept []narrowing

@@ -59,18 +59,20 @@ func (p *Page) Job(r *job.Report) {
 func (p *Page) jobPrograms(r *job.Report) {
 	// A sharded model's initializer is compiled for each weight. Of so many with one name, only the one that needs most is shown.
 	const mostAlike = 4
-	alike := map[string][]*job.Checked{}
+	counts, largest := map[string]int{}, map[string]*job.Checked{}
 	for _, c := range r.Programs {
-		alike[c.Function] = append(alike[c.Function], c)
+		if counts[c.Function]++; largest[c.Function] == nil || c.Need > largest[c.Function].Need {
+			largest[c.Function] = c
+		}
 	}
 	var rows [][]span
 	for _, c := range r.Programs {
 		name, ink := c.Function, plain
-		if all := alike[name]; len(all) > mostAlike {
-			if c != job.Neediest(all) {
+		if counts[name] > mostAlike {
+			if c != largest[name] {
 				continue
 			}
-			name += ", the largest of " + units.Count(len(all))
+			name += ", the largest of " + units.Count(counts[name])
 		}
 		if c.IsOp {
 			name += ", outside any jit"

@@ -58,9 +58,8 @@ func stackWriter(loop *graph.Instr, member int) *graph.Instr {
 	if !known {
 		return nil
 	}
-	update := loop.Calls[1].Root.Operands[member]
-	isInPlace := update.Op == graph.OpDynamicUpdateSlice && ir.StateIndex(update.Operands[0]) == member
-	if !isInPlace || update.Operands[1].Shape.Elements()*trips != update.Shape.Elements() {
+	update := ir.StateUpdate(loop.Calls[1], member)
+	if update == nil || update.Operands[1].Shape.Elements()*trips != update.Shape.Elements() {
 		return nil
 	}
 	return update

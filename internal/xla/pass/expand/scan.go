@@ -47,14 +47,10 @@ func ScanOp(base int64) Rule {
 
 // runningWindow covers each element and all those before it along an axis, or all those after it.
 func runningWindow(x *graph.Shape, axis int, reversed bool) []graph.Window {
-	window := slices.Repeat([]graph.Window{{Size: 1, Stride: 1, BaseDilation: 1, WindowDilation: 1}}, x.Rank())
-	w := &window[axis]
-	if w.Size = x.Dims[axis]; reversed {
-		w.High = w.Size - 1
-	} else {
-		w.Low = w.Size - 1
+	if reversed {
+		return ir.WindowAlong(x.Rank(), axis, 0, x.Dims[axis]-1)
 	}
-	return window
+	return ir.WindowAlong(x.Rank(), axis, x.Dims[axis]-1, 0)
 }
 
 type runningSum struct {

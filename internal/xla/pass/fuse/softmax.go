@@ -29,8 +29,7 @@ func windowMaximum(b *ir.Builder, in *graph.Instr) *graph.Instr {
 		return nil
 	}
 	row := x.Shape.Dims[last]
-	window := slices.Repeat([]graph.Window{{Size: 1, Stride: 1, BaseDilation: 1, WindowDilation: 1}}, last+1)
-	window[last].Size, window[last].Low, window[last].High = 2*row-1, row-1, row-1
+	window := ir.WindowAlong(last+1, last, row-1, row-1)
 	made := b.Op(graph.OpReduceWindow, in.Shape, &graph.Attrs{Window: window, Kind: rowWindow}, most.Operands...)
 	made.Calls = most.Calls
 	return made

@@ -194,8 +194,9 @@ func trimLoop(b *ir.Builder, loop *graph.Instr, wanted []bool, options Options) 
 // A gradient leaves such twins when it saves two values that prove to be the same.
 func twinStacks(body *graph.Computation, initial []*graph.Instr) map[int]int {
 	twins, writers := map[int]int{}, map[*graph.Instr][]int{}
-	for i, next := range body.Root.Operands {
-		if next.Op != graph.OpDynamicUpdateSlice || ir.StateIndex(next.Operands[0]) != i {
+	for i := range initial {
+		next := ir.StateUpdate(body, i)
+		if next == nil {
 			continue
 		}
 		row := next.Operands[1]
